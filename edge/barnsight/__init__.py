@@ -1,0 +1,11 @@
+"""Sheep head pose and facial landmarks, from images or from barn cameras over MQTT."""
+
+from importlib.metadata import version
+
+from barnsight.analyzer import Analyzer
+from barnsight.errors import BarnsightError
+from barnsight.vision.angles import Pose
+from barnsight.vision.face import Face, Landmark
+
+__version__ = version("barnsight")
+__all__ = ["Analyzer", "BarnsightError", "Face", "Landmark", "Pose", "__version__"]

@@ -1,0 +1,67 @@
+"""The Python interface: images in, faces out."""
+
+import itertools
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from barnsight.backends.choice import BackendChoice, open_backend
+from barnsight.bundle import Bundle
+from barnsight.vision.arrays import Image
+from barnsight.vision.face import Face
+from barnsight.vision.pipeline import Pipeline
+from barnsight.vision.tracker import Tracker
+
+Follower = Callable[[Image, float], list[Face]]
+"""Takes one camera's frames in order, each with its time in seconds."""
+
+
+class Analyzer:
+    """Finds sheep faces with the shipped bundle, or with the one in the folder `model`.
+
+    `backend` is "auto", "tensorrt" or "cpu". TensorRT engines are cached under `state_dir`.
+    """
+
+    def __init__(
+        self, model: Path | str | None = None, backend: str = "auto", state_dir: Path | None = None
+    ) -> None:
+        self.bundle = Bundle.open(model)
+        self.model_id = self.bundle.manifest.id
+        self.backend = open_backend(self.bundle, BackendChoice(backend), state_dir)
+        nets = self.bundle.manifest.nets
+        self.pipeline = Pipeline(
+            detector=self.backend.nets["detector"],
+            pose=self.backend.nets["pose"],
+            align=self.bundle.aligner(),
+            min_proposal_score=nets["detector"].min_score,
+            min_face_score=nets["pose"].min_score,
+        )
+        self._inferred = frozenset(self.bundle.manifest.inferred)
+        self._track_numbers = itertools.count(1)
+
+    def analyze(self, image: Image) -> list[Face]:
+        """Every sheep face in a uint8 BGR or grey image, the surest first."""
+        return [Face.of(head, self._inferred) for head in self.pipeline(_bgr(image))]
+
+    def follower(self, smoothing: bool = True) -> Follower:
+        """Like `analyze` for the frames of one camera or clip, whose faces get tracks."""
+        tracker = Tracker(self._track_numbers, smoothing)
+
+        def follow(image: Image, seconds: float) -> list[Face]:
+            tracked = tracker.update(self.pipeline(_bgr(image)), seconds)
+            return [Face.of(head, self._inferred, track) for track, head in tracked]
+
+        return follow
+
+
+def _bgr(image: Image) -> Image:
+    if not isinstance(image, np.ndarray):
+        raise TypeError(f"Expected an image as a NumPy array, got {type(image).__name__}.")
+    if image.ndim == 2:
+        image = np.dstack([image] * 3)
+    if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+        raise ValueError(
+            f"Expected a uint8 image of shape (height, width, 3), got {image.dtype} {image.shape}."
+        )
+    return np.ascontiguousarray(image)

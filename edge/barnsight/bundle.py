@@ -1,0 +1,154 @@
+"""A bundle: a folder of models and the manifest that vouches for them. See docs/bundles.md."""
+
+import hashlib
+import io
+import json
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BaseModel, Field, ValidationError, model_validator
+
+from barnsight.errors import BarnsightError
+from barnsight.vision.aligner import Aligner
+from barnsight.vision.arrays import Array
+from barnsight.vision.ert import Cascade
+from barnsight.vision.scheme import LANDMARKS
+
+SHIPPED = Path(__file__).parent / "models" / "sheep"
+MANIFEST = "manifest.json"
+FORMAT = 1
+MAX_FILE_BYTES = 512 * 2**20
+NET_NAMES = ("detector", "pose")
+
+FILE_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]*$"
+FileName = Annotated[str, Field(pattern=FILE_NAME)]
+Precision = Literal["fp32", "fp16"]
+
+
+class NetEntry(BaseModel):
+    backbone: str
+    files: dict[Precision, FileName]
+    min_score: float = Field(gt=0, lt=1)
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    name: FileName
+    landmarks: tuple[str, ...]
+    inferred: tuple[str, ...]
+    nets: dict[str, NetEntry]
+    partitions: tuple[FileName, ...]
+    yaw_limits: tuple[float, ...]
+    self_check: FileName
+    checksums: dict[FileName, str]
+    held_out_folds: tuple[int, ...] = ()
+    accuracy: dict[str, dict[str, float]] = {}
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> "Manifest":
+        files = {self.self_check, *self.partitions}
+        files.update(file for net in self.nets.values() for file in net.files.values())
+        if self.landmarks != LANDMARKS or not set(self.inferred) <= set(LANDMARKS):
+            raise ValueError("its landmarks are not the 25 of the sheep scheme")
+        if any(name not in self.nets or "fp32" not in self.nets[name].files for name in NET_NAMES):
+            raise ValueError("a net is not listed")
+        rising = (np.diff(self.yaw_limits, prepend=0) > 0).all()
+        if len(self.partitions) != len(self.yaw_limits) + 1 or not rising:
+            raise ValueError("its yaw limits do not fit its partitions")
+        if files != self.checksums.keys():
+            raise ValueError("its checksums do not match its list of files")
+        return self
+
+    @property
+    def id(self) -> str:
+        """Changes with anything that changes results."""
+        content = json.dumps(self.model_dump(exclude={"accuracy"}), sort_keys=True)
+        return f"{self.name}-{checksum(content.encode())[:6]}"
+
+    def write(self, folder: Path) -> None:
+        (folder / MANIFEST).write_text(self.model_dump_json(indent=2) + "\n")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def open(cls, folder: Path | str | None = None) -> "Bundle":
+        """The bundle in that folder, or the shipped one, with every file's checksum verified."""
+        folder = SHIPPED if folder is None else Path(folder)
+        if not (folder / MANIFEST).is_file():
+            raise BarnsightError(
+                f"There is no model bundle at {folder}: it has no {MANIFEST}. "
+                "Name a folder that `edge-export bundle` wrote."
+            )
+        bundle = cls(folder, _manifest(folder))
+        for file in bundle.manifest.checksums:
+            bundle.read(file)
+        return bundle
+
+    def read(self, file: str) -> bytes:
+        content = _read(self.folder, file)
+        if checksum(content) != self.manifest.checksums[file]:
+            raise damaged(self.folder, f"{file} does not match its checksum")
+        return content
+
+    def onnx(self, net: str, precision: Precision) -> bytes:
+        return self.read(self.manifest.nets[net].files[precision])
+
+    def aligner(self) -> Aligner:
+        partitions = []
+        for file in self.manifest.partitions:
+            try:
+                partitions.append(Cascade(**self.arrays(file)))
+                if len(partitions[-1].mean_shape) != len(LANDMARKS):
+                    raise ValueError("it has another number of points")
+            except (TypeError, ValueError) as error:
+                raise damaged(self.folder, f"{file}: {error}") from None
+        return Aligner(partitions, self.manifest.yaw_limits)
+
+    def arrays(self, file: str) -> dict[str, Array]:
+        try:
+            with np.load(io.BytesIO(self.read(file)), allow_pickle=False) as arrays:
+                return dict(arrays)
+        except (EOFError, MemoryError, OSError, TypeError, ValueError, zipfile.BadZipFile):
+            raise damaged(self.folder, f"{file} does not hold plain arrays") from None
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def damaged(folder: Path, cause: str) -> BarnsightError:
+    fix = "Reinstall Barnsight" if folder == SHIPPED else "Copy or export it again"
+    return BarnsightError(f"The model bundle at {folder} is damaged: {cause}. {fix}.")
+
+
+def _read(folder: Path, file: str) -> bytes:
+    try:
+        if (folder / file).stat().st_size > MAX_FILE_BYTES:
+            raise damaged(folder, f"{file} is over {MAX_FILE_BYTES >> 20} MB")
+        return (folder / file).read_bytes()
+    except OSError as error:
+        raise damaged(folder, f"{file} cannot be read ({error.strerror})") from None
+
+
+def _manifest(folder: Path) -> Manifest:
+    try:
+        content = json.loads(_read(folder, MANIFEST))
+        if content["format"] != FORMAT:
+            raise BarnsightError(
+                f"The model bundle at {folder} has format {content['format']!r}, and this "
+                f"Barnsight reads format {FORMAT}. Upgrade Barnsight."
+            )
+        return Manifest.model_validate(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, (MANIFEST, *first["loc"])))
+        raise damaged(folder, f"{place}: {first['msg'].removeprefix('Value error, ')}") from None
+    except (KeyError, RecursionError, TypeError, ValueError):
+        raise damaged(folder, f"{MANIFEST} is not a manifest") from None

@@ -1,0 +1,82 @@
+"""A cascade of regression forests (Kazemi and Sullivan's ERT), held as plain arrays."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from barnsight.vision.arrays import Array, Points
+from barnsight.vision.ert_kernel import run_cascade
+
+
+@dataclass(frozen=True)
+class Cascade:
+    """Forests that apply in order. Each names the points it moves and the pixels it compares.
+
+    Offsets and leaves are in the units of the mean shape. A cascade that exists is safe to run:
+    construction raises ValueError on any array that could send the kernel out of bounds.
+    """
+
+    mean_shape: Array  # (points, 2), centred
+    normalise: Array  # (), whether a forest's pixels are divided by their contrast
+    anchors: Array  # (forests, pixels, anchors): the points that a pixel hangs from
+    weights: Array  # (forests, pixels, anchors)
+    offsets: Array  # (forests, pixels, 2)
+    splits: Array  # (forests, trees, inner nodes, 2): the two pixels compared
+    thresholds: Array  # (forests, trees, inner nodes): left where their difference is greater
+    moved: Array  # every forest's points, end to end
+    moved_ends: Array  # (forests,): where each forest's points end in `moved`
+    leaves: Array  # every forest's (trees, leaves, its points, 2), end to end
+    leaf_steps: Array  # (forests,): the length of one unit of `leaves`
+
+    def __post_init__(self) -> None:
+        forests, trees, inner = self.thresholds.shape
+        _, pixels, anchors = self.anchors.shape
+        points, moves = len(self.mean_shape), self.moved.size
+        layouts = {
+            "mean_shape": (np.float32, (points, 2)),
+            "normalise": (np.bool_, ()),
+            "anchors": (np.uint16, (forests, pixels, anchors)),
+            "weights": (np.float32, (forests, pixels, anchors)),
+            "offsets": (np.float32, (forests, pixels, 2)),
+            "splits": (np.uint16, (forests, trees, inner, 2)),
+            "thresholds": (np.float32, (forests, trees, inner)),
+            "moved": (np.uint16, (moves,)),
+            "moved_ends": (np.int32, (forests,)),
+            "leaves": (np.int16, (moves * 2 * trees * (inner + 1),)),
+            "leaf_steps": (np.float32, (forests,)),
+        }
+        for name, layout in layouts.items():
+            array = getattr(self, name)
+            if (array.dtype, array.shape) != layout or not array.size:
+                raise ValueError(f"{name} has the wrong type or shape")
+            if array.dtype == np.float32 and not np.isfinite(array).all():
+                raise ValueError(f"{name} is not finite")
+        counts = np.diff(self.moved_ends.astype(np.int64), prepend=0)
+        faults = {
+            "a tree is not complete": inner & (inner + 1),
+            "the mean shape is flat": np.abs(self.mean_shape).max() < 1e-3,
+            "a pixel hangs from a point that does not exist": self.anchors.max() >= points,
+            "a split names a pixel that does not exist": self.splits.max() >= pixels,
+            "a forest moves a point that does not exist": self.moved.max() >= points,
+            "the forests' points do not add up": counts.min() < 1 or counts.sum() != moves,
+        }
+        for fault, present in faults.items():
+            if present:
+                raise ValueError(fault)
+
+    def refine(self, grey: Array, start: Points) -> Points:
+        """Sub-pixel points in a uint8 grey image, from a first guess of them."""
+        shape = np.array(start, np.float32, order="C")
+        if shape.shape != self.mean_shape.shape:
+            raise ValueError(f"expected {len(self.mean_shape)} points, got shape {shape.shape}")
+        run_cascade(
+            grey, shape, self.mean_shape, bool(self.normalise),
+            self.anchors, self.weights, self.offsets, self.splits, self.thresholds,
+            self.moved, self.moved_ends, self.leaves, self.leaf_steps,
+        )  # fmt: skip
+        return shape
+
+    def save(self, file: IO[bytes] | Path) -> None:
+        np.savez(file, **vars(self))

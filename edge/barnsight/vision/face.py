@@ -1,0 +1,38 @@
+"""A face as users get it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from barnsight.vision.angles import Pose
+from barnsight.vision.pose import Head
+from barnsight.vision.scheme import LANDMARKS
+
+
+class Landmark(NamedTuple):
+    x: float
+    y: float
+    confidence: float | None
+    """The chance that the point is in view and well placed; None if it is only inferred."""
+
+
+@dataclass(frozen=True)
+class Face:
+    """In the pixels of the upright, full-size image."""
+
+    track: int | None
+    score: float
+    box: tuple[float, float, float, float]
+    """x, y, width and height, tight around the 8 core points."""
+    pose: Pose
+    landmarks: dict[str, Landmark]
+
+    @classmethod
+    def of(cls, head: Head, inferred: Collection[str], track: int | None = None) -> "Face":
+        left, top, right, bottom = head.box.tolist()
+        rows = zip(LANDMARKS, head.points.tolist(), head.confidences.tolist(), strict=True)
+        landmarks = {
+            name: Landmark(x, y, None if name in inferred else confidence)
+            for name, (x, y), confidence in rows
+        }
+        return cls(track, head.score, (left, top, right - left, bottom - top), head.pose, landmarks)

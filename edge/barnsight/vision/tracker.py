@@ -1,0 +1,85 @@
+"""Gives each face a number that it keeps while it stays in view."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from barnsight.vision.arrays import Array
+from barnsight.vision.boxes import centre, long_edge
+from barnsight.vision.pose import Head
+from barnsight.vision.smoothing import smooth
+
+_UNSEEN_SECONDS = 1.5
+_COAST_SECONDS = 1.0
+# In face edges: how far a face may be from where it was expected, and how much nearer than a rival.
+_REACH = 0.8
+_CLEAR_MARGIN = 0.15
+
+
+@dataclass(frozen=True)
+class _Track:
+    number: int
+    head: Head
+    seen: float
+    velocity: Array
+
+    def distance(self, head: Head, seconds: float) -> float:
+        """To the nearest place that it may have reached, whether it moved on or stopped."""
+        edge = max(long_edge(self.head.box), 1.0)
+        step = centre(head.box) - centre(self.head.box)
+        expected = self.velocity * min(seconds - self.seen, _COAST_SECONDS)
+        moved_on, stopped = np.hypot(*(step - expected)) / edge, np.hypot(*step) / edge
+        resized = abs(np.log(max(long_edge(head.box), 1.0) / edge))
+        return float(min(moved_on, stopped + 2 * _CLEAR_MARGIN) + resized / 2)
+
+
+class Tracker:
+    """One camera's tracks. Where two faces could be swapped, both get new numbers."""
+
+    def __init__(self, numbers: Iterator[int], smoothing: bool = True) -> None:
+        self._numbers, self._smoothing = numbers, smoothing
+        self._tracks: list[_Track] = []
+        self._last_update = -np.inf
+
+    def update(self, heads: list[Head], seconds: float) -> list[tuple[int, Head]]:
+        """The heads of the frame at that time, each with its track's number."""
+        # A slow camera's track lives from one frame to the next, but not through an outage.
+        since = max(
+            min(seconds - _UNSEEN_SECONDS, self._last_update), seconds - 4 * _UNSEEN_SECONDS
+        )
+        tracks = [track for track in self._tracks if since <= track.seen <= seconds]
+        distances = np.array([[track.distance(h, seconds) for h in heads] for track in tracks])
+        matches, doubtful = _match(distances.reshape(len(tracks), len(heads)))
+        current = [
+            self._continued(tracks[matches[index]], head, seconds)
+            if index in matches
+            else _Track(next(self._numbers), head, seconds, np.zeros(2))
+            for index, head in enumerate(heads)
+        ]
+        spent = doubtful | set(matches.values())
+        self._tracks = current + [track for i, track in enumerate(tracks) if i not in spent]
+        self._last_update = seconds
+        return [(track.number, track.head) for track in current]
+
+    def _continued(self, track: _Track, head: Head, seconds: float) -> _Track:
+        elapsed = max(seconds - track.seen, 1e-3)
+        velocity = (centre(head.box) - centre(track.head.box)) / elapsed
+        if self._smoothing:
+            head = smooth(track.head, head, elapsed)
+        return _Track(track.number, head, seconds, (velocity + track.velocity) / 2)
+
+
+def _match(distances: Array) -> tuple[dict[int, int], set[int]]:
+    """Pair heads (columns) with tracks (rows), nearest first. Also gives the tracks in doubt."""
+    distances, matches, doubtful = distances.copy(), {}, set()
+    while distances.size and distances.min() < _REACH:
+        track, head = divmod(int(distances.argmin()), distances.shape[1])
+        close = distances < distances[track, head] + _CLEAR_MARGIN
+        tracks, heads = np.flatnonzero(close[:, head]), np.flatnonzero(close[track])
+        if len(tracks) == len(heads) == 1:
+            matches[head] = track
+        else:
+            doubtful.update(tracks.tolist())
+        distances[tracks] = distances[:, heads] = np.inf
+    return matches, doubtful
