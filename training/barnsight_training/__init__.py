@@ -1,0 +1,1 @@
+"""Labels, augmentation, trainers and evaluation."""

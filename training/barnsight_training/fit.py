@@ -1,0 +1,93 @@
+"""A whole training: rounds of both nets side by side, mining between them, then the partitions."""
+
+import json
+import logging
+import multiprocessing
+import os
+import signal
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from barnsight.command import log_to_stderr
+from barnsight.vision.pose import CROP_PIXELS
+from barnsight_training.composites import composite
+from barnsight_training.labels import Photo
+from barnsight_training.mining import mine
+from barnsight_training.net_trainer import train_net
+from barnsight_training.nets import NETS, as_device_net
+from barnsight_training.partitions import train_partition
+from barnsight_training.run import Run, replacing
+from barnsight_training.sampling import Mistake, Sampler
+
+log = logging.getLogger(__name__)
+
+_WORKERS = len(NETS)
+
+
+def fit(run: Run, data: Path) -> None:
+    """Do whatever the run folder does not hold yet."""
+    photos = _photos(run, data)
+    log.info("Training on %d faces in %d photos", sum(len(p.faces) for p in photos), len(photos))
+    with multiprocessing.get_context("spawn").Pool(_WORKERS, _start_worker) as pool:
+        for done in range(run.recipe.rounds):
+            if done and not _mistakes_path(run, done).exists():
+                log.info("Mining hard negatives for round %d of %d", done + 1, run.recipe.rounds)
+                shares = pool.starmap(_mine_share, [(run, data, i) for i in range(_WORKERS)])
+                mistakes = [asdict(mistake) for share in shares for mistake in share]
+                with replacing(_mistakes_path(run, done)) as file:
+                    file.write(json.dumps(mistakes).encode())
+                log.info("Found %d hard negatives", len(mistakes))
+            pool.starmap(_train_round, [(run, data, name, done) for name in NETS])
+        partitions = range(len(run.recipe.ert.yaw_limits) + 1)
+        missing = [index for index in partitions if not run.partition_path(index).exists()]
+        pool.starmap(_train_partition, [(run, data, index) for index in missing])
+    if not run.samples_path.exists():
+        crops = [composite(photos, yaw, CROP_PIXELS)[0] for yaw in (0, 25, -25)]
+        # A landmark that few faces have labelled is still mostly the template's.
+        labelled = np.mean([face.labelled for p in photos for face in p.faces], axis=0) > 0.5
+        with replacing(run.samples_path) as file:
+            np.savez(file, crops=crops, labelled=labelled)
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    log_to_stderr()
+    cv2.setNumThreads(1)
+    torch.set_num_threads(max(1, (os.cpu_count() or 1) // _WORKERS))
+    torch.set_flush_denormal(True)
+
+
+@cache
+def _photos(run: Run, data: Path) -> list[Photo]:
+    return run.recipe.training_photos(data)
+
+
+def _mistakes_path(run: Run, rounds_done: int) -> Path:
+    return run.folder / f"hard-negatives-{rounds_done}.json"
+
+
+def _train_round(run: Run, data: Path, name: str, rounds_done: int) -> None:
+    mistakes = [
+        Mistake(**entry)
+        for earlier in range(1, rounds_done + 1)
+        for entry in json.loads(_mistakes_path(run, earlier).read_bytes())
+    ]
+    until_step = -(-run.net_recipe(name).steps * (rounds_done + 1) // run.recipe.rounds)
+    train_net(run, name, Sampler(_photos(run, data), mistakes), until_step)
+
+
+def _mine_share(run: Run, data: Path, worker: int) -> list[Mistake]:
+    share = list(enumerate(_photos(run, data)))[worker::_WORKERS]
+    return mine(as_device_net(run.net("detector")), as_device_net(run.net("pose")), share)
+
+
+def _train_partition(run: Run, data: Path, index: int) -> None:
+    pose = as_device_net(run.net("pose"))
+    cascade = train_partition(run.recipe, index, _photos(run, data), pose)
+    with replacing(run.partition_path(index)) as file:
+        cascade.save(file)

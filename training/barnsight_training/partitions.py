@@ -1,0 +1,82 @@
+"""Trains one yaw partition of PI-ERT to undo the kind of error that the pose net makes."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from barnsight.vision.aligner import ERT_FACE_PIXELS, ERT_PIXELS, grey
+from barnsight.vision.arrays import Array
+from barnsight.vision.detector import Net
+from barnsight.vision.ert import Cascade
+from barnsight.vision.pose import CROP_FACE_PIXELS, MAX_BATCH
+from barnsight.vision.scheme import CORE
+from barnsight_training import augment
+from barnsight_training.ert_trainer import ForestPlan, train_cascade
+from barnsight_training.labels import LabelledFace, Photo
+from barnsight_training.pose_task import example_in, face_example
+from barnsight_training.recipe import ErtRecipe, Recipe
+from barnsight_training.sampling import Sampler, shaken
+from barnsight_training.template import HEAD
+
+log = logging.getLogger(__name__)
+
+# Partitions overlap, because the yaw that picks one is itself a prediction.
+_OVERLAP_DEGREES = 8.0
+_LEAST_FACES = 20
+_FIRST_REACH, _LAST_REACH = 0.08, 0.04
+
+
+def train_partition(recipe: Recipe, index: int, photos: list[Photo], pose: Net) -> Cascade:
+    rng = np.random.default_rng([recipe.seed, index])
+    sampler = _sampler(photos, *(0, *recipe.ert.yaw_limits, 180)[index : index + 2])
+    log.info("partition %d: copying %d faces", index, len(sampler.faces))
+    greys, truths = zip(*(_sample(rng, sampler) for _ in range(recipe.ert.samples)), strict=True)
+    errors = _net_errors(rng, sampler, pose, max(MAX_BATCH, recipe.ert.samples // 6))
+    # The net knows its training faces too well, so its errors are shuffled and scaled.
+    scales = rng.uniform(*recipe.ert.start_error_scale, (len(truths), 1, 1))
+    starts = np.array(truths) + ERT_FACE_PIXELS * scales * rng.choice(errors, len(truths))
+    plans = _plans(recipe.ert, index)
+    return train_cascade(rng, np.array(greys), np.array(truths), starts, plans, recipe.ert)
+
+
+def _sampler(photos: list[Photo], least_yaw: float, most_yaw: float) -> Sampler:
+    """Of the faces in that range, widened where it holds too few."""
+
+    def outside(face: LabelledFace) -> float:
+        return max(least_yaw - abs(face.pose.yaw), abs(face.pose.yaw) - most_yaw)
+
+    nearest = sorted(outside(face) for photo in photos for face in photo.faces)[:_LEAST_FACES]
+    margin = max(_OVERLAP_DEGREES, nearest[-1])
+    return Sampler(photos, only=lambda face: outside(face) <= margin)
+
+
+def _sample(rng: Generator, sampler: Sampler) -> tuple[Array, Array]:
+    photo, face = sampler.face(rng)
+    window = shaken(rng, face.box, ERT_FACE_PIXELS, ERT_PIXELS, slip=0.02)
+    window = replace(window, mirrored=face.pose.yaw + rng.normal(0, 4) < 0)
+    image, points, *_ = example_in(window, photo, face)
+    if rng.random() < 0.3:
+        image, points = augment.warp(rng, image, points)
+    return grey(augment.degrade(rng, augment.relight(rng, image), most_shrink=3)), points
+
+
+def _net_errors(rng: Generator, sampler: Sampler, pose: Net, count: int) -> Array:
+    """(count, 25, 2), in face edges."""
+    errors = []
+    for _ in range(count // MAX_BATCH):
+        examples = [face_example(rng, sampler, *sampler.face(rng)) for _ in range(MAX_BATCH)]
+        found = pose(np.stack([example.image for example in examples]))["points"]
+        errors.append(found - [example.points for example in examples])
+    return np.concatenate(errors) / CROP_FACE_PIXELS
+
+
+def _plans(recipe: ErtRecipe, index: int) -> Iterator[ForestPlan]:
+    """A forest for each core point in each stage. Other points follow their nearest core point."""
+    leaders = np.linalg.norm(HEAD[:, None] - HEAD[:CORE], axis=-1).argmin(axis=1)
+    for stage, reach in enumerate(np.geomspace(_FIRST_REACH, _LAST_REACH, recipe.stages), 1):
+        log.info("partition %d: stage %d of %d", index, stage, recipe.stages)
+        for leader in range(CORE):
+            yield ForestPlan(np.flatnonzero(leaders == leader).tolist(), reach)

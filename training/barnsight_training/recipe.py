@@ -1,0 +1,109 @@
+"""What to train on and for how long, and the photos that this names."""
+
+import csv
+from pathlib import Path
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+
+from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in
+from barnsight.errors import BarnsightError
+from barnsight.yaml_file import FilePath, Section
+from barnsight_training.coco import fold_by_name, read_bodies, read_faces
+from barnsight_training.labels import Photo
+
+
+class NetRecipe(Section):
+    backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"
+    pretrained: bool = True
+    steps: PositiveInt = 6000
+    batch: PositiveInt
+    learning_rate: float = Field(0.002, gt=0)
+    min_score: float = Field(gt=0, lt=1)
+
+
+class DetectorRecipe(NetRecipe):
+    batch: PositiveInt = 6
+    min_score: float = Field(0.2, gt=0, lt=1)
+
+
+class PoseRecipe(NetRecipe):
+    batch: int = Field(32, ge=4)
+    min_score: float = Field(0.7, gt=0, lt=1)
+
+
+class ErtRecipe(Section):
+    yaw_limits: tuple[float, ...] = (15.0, 40.0)
+    samples: PositiveInt = 12_000
+    stages: PositiveInt = 4
+    trees: PositiveInt = 60
+    depth: int = Field(4, ge=1, le=8)
+    pixels: int = Field(160, ge=2, le=4096)
+    shrinkage: float = Field(0.08, gt=0, le=1)
+    start_error_scale: tuple[float, float] = (0.7, 2.0)
+
+
+class Recipe(Section):
+    # In the data folder.
+    labels: tuple[Path, ...] = Field(min_length=1)
+    bodies: tuple[Path, ...] = ()
+    sheepless: tuple[Path, ...] = ()
+    # Beside the recipe, naming photos in the data folder.
+    model_labels: tuple[FilePath, ...] = ()
+    folds: FilePath | None = None
+    model_card: FilePath | None = None
+
+    held_out_folds: tuple[int, ...] = (0,)
+    seed: NonNegativeInt = 0
+    rounds: PositiveInt = 4
+    detector: DetectorRecipe = DetectorRecipe()
+    pose: PoseRecipe = PoseRecipe()
+    ert: ErtRecipe = ErtRecipe()
+
+    def photos(self, data: Path) -> list[Photo]:
+        """Every photo once, with all that the label files say of it."""
+        folds = self._folds(data)
+        found: list[Photo] = []
+        for file in self.labels:
+            found += read_faces(data / file, (data / file).parent, folds)
+        for file in self.model_labels:
+            found += read_faces(file, data, folds, by_model=True)
+        for file in self.bodies:
+            found += read_bodies(data / file, folds)
+        for folder in self.sheepless:
+            for path in map(Path.resolve, files_in(data / folder, PHOTO_SUFFIXES)):
+                fold = folds.get(path, fold_by_name(path.name))
+                found.append(Photo(path, fold, complete=True, sheepless=True))
+        return _merged(found)
+
+    def training_photos(self, data: Path) -> list[Photo]:
+        photos = [photo for photo in self.photos(data) if photo.fold not in self.held_out_folds]
+        if not any(photo.faces for photo in photos):
+            raise BarnsightError("No labelled face lies outside held_out_folds. Label more photos.")
+        if not any(photo.complete for photo in photos):
+            raise BarnsightError("No photo shows what is not a face. Add a `sheepless` folder.")
+        return photos
+
+    def _folds(self, data: Path) -> dict[Path, int]:
+        if self.folds is None:
+            return {}
+        try:
+            rows = csv.DictReader(self.folds.read_text("utf-8-sig").splitlines())
+            return {(data / row["photo"]).resolve(): int(row["fold"]) for row in rows}
+        except (OSError, KeyError, TypeError, ValueError) as error:
+            raise BarnsightError(
+                f"Cannot read {self.folds} ({error}). It needs the columns photo,fold."
+            ) from None
+
+
+def _merged(found: list[Photo]) -> list[Photo]:
+    photos: dict[Path, Photo] = {}
+    for photo in found:
+        if not photo.path.is_file():
+            raise BarnsightError(f"The labelled photo {photo.path} is missing. Check --data.")
+        first = photos.setdefault(photo.path, photo)
+        if first is not photo:
+            first.faces += photo.faces
+            first.unclear += photo.unclear
+            first.backs += photo.backs
+            first.complete |= photo.complete
+    return list(photos.values())

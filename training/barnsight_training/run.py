@@ -1,0 +1,94 @@
+"""A run folder: the recipe, checkpoints and partitions of one training."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import torch
+
+from barnsight.errors import BarnsightError, SettingsError
+from barnsight.vision.arrays import Array
+from barnsight.vision.ert import Cascade
+from barnsight_training.nets import NETS, AnyNet
+from barnsight_training.recipe import NetRecipe, Recipe
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Write a file that appears whole or not at all, so that an interrupted run can resume."""
+    partial = path.with_name(f"{path.name}.partial")
+    with partial.open("wb") as file:
+        yield file
+    partial.replace(path)
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    recipe: Recipe
+
+    @classmethod
+    def start(cls, folder: Path, recipe: Recipe) -> "Run":
+        """A new run, or the one in that folder if it has the same recipe."""
+        if (folder / "recipe.json").exists() and cls.open(folder).recipe != recipe:
+            raise SettingsError(f"{folder} holds a run of another recipe. Choose a new folder.")
+        folder.mkdir(parents=True, exist_ok=True)
+        with replacing(folder / "recipe.json") as file:
+            file.write(recipe.model_dump_json(indent=1).encode())
+        return cls(folder, recipe)
+
+    @classmethod
+    def open(cls, folder: Path) -> "Run":
+        try:
+            return cls(folder, Recipe.model_validate_json((folder / "recipe.json").read_bytes()))
+        except (OSError, ValueError):
+            raise BarnsightError(
+                f"{folder} is not a training run. Name the folder that `edge-train fit` wrote."
+            ) from None
+
+    def net_recipe(self, name: str) -> NetRecipe:
+        return {"detector": self.recipe.detector, "pose": self.recipe.pose}[name]
+
+    def checkpoint(self, name: str) -> dict[str, Any] | None:
+        path = self.folder / f"{name}.pt"
+        return torch.load(path, weights_only=True) if path.exists() else None
+
+    def save_checkpoint(self, name: str, checkpoint: dict[str, Any]) -> None:
+        with replacing(self.folder / f"{name}.pt") as file:
+            torch.save(checkpoint, file)
+
+    def net(self, name: str) -> AnyNet:
+        """The net as trained so far."""
+        checkpoint = self.checkpoint(name)
+        if checkpoint is None:
+            raise self._unfinished()
+        net = NETS[name](self.net_recipe(name).backbone)
+        net.load_state_dict(checkpoint["net"])
+        return net.eval()
+
+    def partition_path(self, index: int) -> Path:
+        return self.folder / f"ert-{index}.npz"
+
+    def partitions(self) -> list[Cascade]:
+        indices = range(len(self.recipe.ert.yaw_limits) + 1)
+        return [Cascade(**self._arrays(self.partition_path(index))) for index in indices]
+
+    @property
+    def samples_path(self) -> Path:
+        return self.folder / "samples.npz"
+
+    def samples(self) -> dict[str, Array]:
+        """Composite `crops` for self-checks, and which landmarks were `labelled`."""
+        return self._arrays(self.samples_path)
+
+    def _arrays(self, path: Path) -> dict[str, Array]:
+        if not path.exists():
+            raise self._unfinished()
+        with np.load(path) as arrays:
+            return dict(arrays)
+
+    def _unfinished(self) -> BarnsightError:
+        return BarnsightError(f"{self.folder} is unfinished. Run `edge-train fit` again to resume.")

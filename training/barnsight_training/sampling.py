@@ -1,0 +1,76 @@
+"""Draws faces and things that are not faces from the training photos."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from barnsight.vision.arrays import Array, Box
+from barnsight.vision.boxes import box_at, centre, long_edge
+from barnsight.vision.crops import Window
+from barnsight_training.augment import log_uniform, nca_shares
+from barnsight_training.labels import LabelledFace, Photo
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A place in a training photo that the nets took for a face."""
+
+    photo: int
+    box: tuple[float, ...]
+    weight: float
+
+
+class Sampler:
+    def __init__(
+        self,
+        photos: list[Photo],
+        mistakes: Sequence[Mistake] = (),
+        only: Callable[[LabelledFace], bool] | None = None,
+    ) -> None:
+        self.faces = [(photo, face) for photo in photos for face in filter(only, photo.faces)]
+        shares = nca_shares(np.array([face.pose.yaw for _, face in self.faces]))
+        # A tiny face has little to teach, and its labels are the least exact.
+        shares *= np.clip([long_edge(face.box) / 64 for _, face in self.faces], 0.3, 1)
+        self._face_shares = shares
+        self._photos, self._mistakes = photos, mistakes
+        self._mistake_shares = np.array([mistake.weight for mistake in mistakes])
+        self._complete = [photo for photo in photos if photo.complete]
+        # Flocks count most: wool and pens are what a barn camera sees.
+        self._complete_shares = np.array([1 + bool(photo.faces) for photo in self._complete])
+
+    def face(self, rng: Generator) -> tuple[Photo, LabelledFace]:
+        return self.faces[_draw(rng, self._face_shares)]
+
+    def background(self, rng: Generator, hard_share: float = 0.0) -> tuple[Photo, Box]:
+        """A face-like box that holds no face; a mined one with the chance `hard_share`."""
+        if self._mistakes and rng.random() < hard_share:
+            mistake = self._mistakes[_draw(rng, self._mistake_shares)]
+            return self._photos[mistake.photo], np.array(mistake.box)
+        while True:
+            photo = self._complete[_draw(rng, self._complete_shares)]
+            height, width = photo.image.shape[:2]
+            edge = log_uniform(rng, 0.06, 0.5) * min(height, width)
+            box = box_at(rng.uniform(edge / 2, [width - edge / 2, height - edge / 2]), edge)
+            if photo.backs and rng.random() < 0.6:
+                box = photo.backs[rng.integers(len(photo.backs))]
+            if photo.is_background(box):
+                return photo, box
+
+
+def shaken(rng: Generator, box: Box, face_pixels: float, pixels: int, slip: float) -> Window:
+    """A mirrored and turned view of a box, misplaced by about `slip` of its size."""
+    edge = max(long_edge(box), 1.0)
+    return Window(
+        middle=centre(box) + rng.normal(0, slip * edge, 2),
+        scale=face_pixels / edge * float(np.exp(rng.normal(0, 2 * slip))),
+        pixels=pixels,
+        mirrored=bool(rng.random() < 0.5),
+        clockwise_degrees=float(np.clip(rng.normal(0, 12 if rng.random() < 0.6 else 28), -60, 60)),
+    )
+
+
+def _draw(rng: Generator, shares: Array) -> int:
+    bounds = shares.cumsum()
+    return int(bounds.searchsorted(rng.random() * bounds[-1]))

@@ -1,0 +1,104 @@
+"""Matches reported heads to labelled faces, and sums up how close they are."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from barnsight.vision.arrays import Array
+from barnsight.vision.boxes import iou
+from barnsight.vision.pose import Head
+from barnsight.vision.scheme import CORE
+from barnsight_training.labels import LabelledFace
+
+FOUND_IOU = 0.3
+SUCCESS_ERROR = 0.1
+
+Figures = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    face: LabelledFace
+    head: Head | None
+    """None if the face was missed."""
+
+    @property
+    def point_errors(self) -> Array:
+        assert self.head is not None
+        return np.linalg.norm(self.head.points - self.face.points, axis=1)[:CORE] / self.face.size
+
+    @property
+    def error(self) -> float:
+        """The mean over the visible core points, in face sizes."""
+        if self.head is None:
+            return np.inf
+        visible = self.face.visible[:CORE]
+        return float(self.point_errors[visible if visible.any() else slice(None)].mean())
+
+
+def match(faces: Sequence[LabelledFace], heads: Sequence[Head]) -> list[Outcome]:
+    """One outcome for each face. A head answers for one face at most."""
+    overlaps = np.reshape(
+        [iou(f.box, h.box) for f in faces for h in heads], (len(faces), len(heads))
+    )
+    overlaps[overlaps < FOUND_IOU] = 0
+    pairs = zip(*linear_sum_assignment(overlaps, maximize=True), strict=True)
+    found = {face: heads[head] for face, head in pairs if overlaps[face, head]}
+    return [Outcome(face, found.get(index)) for index, face in enumerate(faces)]
+
+
+def landmark_figures(outcomes: Sequence[Outcome]) -> Figures:
+    """MNE is over the faces found. A missed face counts against success."""
+    errors = np.array([outcome.error for outcome in outcomes])
+    found = np.isfinite(errors)
+    figures: Figures = {"faces": len(errors)}
+    if len(errors):
+        figures |= {"found": found.mean(), "success": (errors < SUCCESS_ERROR).mean()}
+    if found.any():
+        figures["mne"] = errors[found].mean()
+    return figures
+
+
+def pose_figures(outcomes: Sequence[Outcome]) -> Figures:
+    pairs = [(outcome.face, outcome.head) for outcome in outcomes if outcome.head]
+    if len(pairs) < 3:
+        return {}
+    wanted = np.array([face.pose for face, _ in pairs])
+    found = np.array([head.pose for _, head in pairs])
+    errors = np.abs(found - wanted).mean(axis=0)
+    offsets = [_nose_offset(face) for face, _ in pairs]
+    return {
+        **dict(zip(("yaw_mae", "pitch_mae", "roll_mae"), errors, strict=True)),
+        "pose_mae": errors.mean(),
+        "pose_mae_of_the_mean": np.abs(wanted - wanted.mean(axis=0)).mean(),
+        "yaw_nose_correlation": np.corrcoef(found[:, 0], offsets)[0, 1],
+    }
+
+
+def _nose_offset(face: LabelledFace) -> float:
+    """From between the eyes, along the line through them: no template is involved."""
+    right_eye, left_eye, nose = face.points[[2, 3, 6]]
+    across = (left_eye - right_eye) / max(float(np.linalg.norm(left_eye - right_eye)), 1.0)
+    return float((nose - (left_eye + right_eye) / 2) @ across / face.size)
+
+
+def confidence_figures(outcomes: Sequence[Outcome]) -> Figures:
+    """Whether a point's confidence tells its error and its visibility."""
+    rows = [
+        (outcome.head.confidences[:CORE], outcome.point_errors, outcome.face.visible[:CORE])
+        for outcome in outcomes
+        if outcome.head
+    ]
+    if not rows:
+        return {}
+    confidences, errors, visible = map(np.concatenate, zip(*rows, strict=True))
+    groups = {
+        "confidence_of_visible": confidences[visible],
+        "confidence_of_hidden": confidences[~visible],
+        "error_over_0.8": errors[visible & (confidences >= 0.8)],
+        "error_0.5_to_0.8": errors[visible & (confidences >= 0.5) & (confidences < 0.8)],
+        "error_under_0.5": errors[visible & (confidences < 0.5)],
+    }
+    return {name: values.mean() for name, values in groups.items() if len(values)}

@@ -1,0 +1,11 @@
+# The recipe of the shipped bundle. docs/training.md explains each key.
+labels: [sheep-faces/faces.json]
+bodies: [sheep-side/bodies.json]
+sheepless: [no-sheep]
+model_labels: [model-labelled.json]
+folds: folds.csv
+model_card: ../../edge/barnsight/models/sheep/MODEL_CARD.md
+held_out_folds: [0, 1]
+rounds: 3
+detector: {steps: 3000}
+pose: {steps: 3900}
