@@ -1,0 +1,100 @@
+"""Writes a training run as a bundle, but only one that agrees with the trained models."""
+
+import logging
+import tempfile
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from barnsight.backends.backend import INPUT, Backend
+from barnsight.backends.cpu import OnnxNet
+from barnsight.bundle import MANIFEST, NET_NAMES, Bundle, Manifest, NetEntry, Precision, checksum
+from barnsight.errors import BarnsightError, SettingsError
+from barnsight.vision.aligner import ERT_FACE_PIXELS, ERT_PIXELS, grey
+from barnsight.vision.arrays import Array
+from barnsight.vision.scheme import LANDMARKS
+from barnsight_export.graphs import to_onnx
+from barnsight_training.nets import as_device_net
+from barnsight_training.run import Run
+
+log = logging.getLogger(__name__)
+
+MODEL_CARD = "MODEL_CARD.md"
+_SELF_CHECK = "self-check.npz"
+_PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16")
+
+
+def write_bundle(run: Run, folder: Path, name: str) -> Bundle:
+    """An older bundle in `folder` is replaced once the new one has passed its checks."""
+    cascades, samples = run.partitions(), run.samples()
+    if not (folder / MANIFEST).exists() and folder.exists() and any(folder.iterdir()):
+        raise SettingsError(f"{folder} holds other files. Choose a new or empty folder.")
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".bundle-") as temporary:
+        draft = Path(temporary)
+        nets = {net: _write_net(run, net, draft) for net in NET_NAMES}
+        partitions = tuple(f"ert-{index}.npz" for index in range(len(cascades)))
+        for file, cascade in zip(partitions, cascades, strict=True):
+            cascade.save(draft / file)
+        np.savez_compressed(
+            draft / _SELF_CHECK, allow_pickle=False, **_expected(run, samples["crops"])
+        )
+        checksums = {file.name: checksum(file.read_bytes()) for file in sorted(draft.iterdir())}
+        Manifest(
+            name=name,
+            landmarks=LANDMARKS,
+            inferred=tuple(np.array(LANDMARKS)[~samples["labelled"]].tolist()),
+            nets=nets,
+            partitions=partitions,
+            yaw_limits=run.recipe.ert.yaw_limits,
+            self_check=_SELF_CHECK,
+            checksums=checksums,
+            held_out_folds=run.recipe.held_out_folds,
+        ).write(draft)
+        if fault := _disagreement(Bundle.open(draft), run):
+            raise BarnsightError(
+                f"The exported models disagree with the trained ones: {fault}. "
+                "No bundle was written. Check that the training did not diverge."
+            )
+        folder.mkdir(exist_ok=True)
+        for file in (*checksums, MANIFEST):
+            (draft / file).replace(folder / file)
+    if not (folder / MODEL_CARD).exists():
+        (folder / MODEL_CARD).write_text(
+            f"# Model card: {name}\n\nTrained on {', '.join(map(str, run.recipe.labels))}. "
+            f"`edge-train evaluate --record` writes its accuracy into `{MANIFEST}`.\n"
+        )
+    return Bundle.open(folder)
+
+
+def _write_net(run: Run, name: str, folder: Path) -> NetEntry:
+    files = {precision: f"{name}-{precision}.onnx" for precision in _PRECISIONS}
+    for precision, file in files.items():
+        log.info("Exporting %s", file)
+        (folder / file).write_bytes(to_onnx(run.net(name), precision))
+    recipe = run.net_recipe(name)
+    return NetEntry(backbone=recipe.backbone, files=files, min_score=recipe.min_score)
+
+
+def _expected(run: Run, crops: Array) -> dict[str, Array]:
+    """What the trained nets make of the composites, in shapes that the export did not trace."""
+    arrays: dict[str, Array] = {}
+    for name, images in (("pose", crops), ("detector", np.hstack(list(crops))[None])):
+        outputs = as_device_net(run.net(name))(images)
+        arrays |= {f"{name}.{key}": values for key, values in {INPUT: images, **outputs}.items()}
+    return arrays
+
+
+def _disagreement(bundle: Bundle, run: Run) -> str | None:
+    for precision in _PRECISIONS:
+        nets = {name: OnnxNet(bundle.onnx(name, precision)) for name in NET_NAMES}
+        if fault := Backend("cpu", precision, "", nets).disagreement(bundle):
+            return fault
+    face = grey(cv2.resize(run.samples()["crops"][0], (ERT_PIXELS, ERT_PIXELS)))
+    pairs = zip(bundle.aligner().partitions, run.partitions(), strict=True)
+    for index, (exported, trained) in enumerate(pairs):
+        start = trained.mean_shape * ERT_FACE_PIXELS + ERT_PIXELS / 2
+        if not np.array_equal(exported.refine(face, start), trained.refine(face, start)):
+            return f"partition {index} gives other points"
+    return None

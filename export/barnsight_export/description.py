@@ -1,0 +1,27 @@
+"""A bundle, described for people."""
+
+from collections.abc import Iterator
+
+from barnsight.bundle import Bundle
+
+
+def describe(bundle: Bundle) -> Iterator[str]:
+    manifest = bundle.manifest
+    megabytes = sum((bundle.folder / file).stat().st_size for file in manifest.checksums) / 1e6
+    yield f"{manifest.id} at {bundle.folder}"
+    yield f"format {manifest.format}, {megabytes:.1f} MB, every checksum right"
+    labelled = [name for name in manifest.landmarks if name not in manifest.inferred]
+    yield f"labelled landmarks: {', '.join(labelled)}"
+    yield f"inferred landmarks: {', '.join(manifest.inferred) or 'none'}"
+    for name, net in manifest.nets.items():
+        yield f"{name} net: {net.backbone}, {' and '.join(net.files)}, least score {net.min_score}"
+    starts = (0, *manifest.yaw_limits)
+    for start, cascade in zip(starts, bundle.aligner().partitions, strict=True):
+        forests, trees, inner = cascade.thresholds.shape
+        yield (
+            f"partition from {start:g} degrees of yaw: "
+            f"{forests} forests of {trees} trees, depth {inner.bit_length()}"
+        )
+    yield "accuracy:" if manifest.accuracy else "accuracy: not measured"
+    for group, figures in manifest.accuracy.items():
+        yield f"  {group:24} " + " ".join(f"{name}={value:g}" for name, value in figures.items())

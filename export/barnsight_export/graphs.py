@@ -1,0 +1,56 @@
+"""Turns a trained net into ONNX graphs that both back ends load."""
+
+import copy
+import logging
+import warnings
+from typing import Any
+
+import onnxscript.optimizer
+import torch
+
+from barnsight.backends.backend import INPUT
+from barnsight.bundle import Precision
+from barnsight.vision.detector import INPUT_MULTIPLE
+from barnsight.vision.pose import CROP_PIXELS
+from barnsight_training.nets import AnyNet, DetectorNet
+
+_OPSET = 18  # TensorRT 10.3 reads it
+
+
+def to_onnx(net: AnyNet, precision: Precision) -> bytes:
+    """In FP16 only the trunk is halved: the heads' soft-argmax needs the precision."""
+    net = copy.deepcopy(net).eval()
+    if precision == "fp16":
+        net.trunk.half()
+    if isinstance(net, DetectorNet):
+        example = torch.zeros(1, 96, 160, 3, dtype=torch.uint8)
+        rows, columns = (torch.export.Dim(name, min=1) for name in ("rows", "columns"))
+        free = {1: INPUT_MULTIPLE * rows, 2: INPUT_MULTIPLE * columns}
+    else:
+        example = torch.zeros(2, CROP_PIXELS, CROP_PIXELS, 3, dtype=torch.uint8)
+        free = {0: torch.export.Dim("batch")}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", FutureWarning)
+        # The full optimiser would fold the batch norms away, and fine-tuning needs them.
+        program = torch.onnx.export(
+            net, (example,), input_names=[INPUT], output_names=net.OUTPUTS, dynamic_shapes=[free],
+            opset_version=_OPSET, optimize=False, verbose=False,
+        )  # fmt: skip
+    assert program is not None
+    graph = program.model.graph
+    weights = {name for name in net.state_dict() if name in graph.initializers}
+    onnxscript.optimizer.inline(program.model)
+    onnxscript.optimizer.fold_constants(
+        program.model,
+        onnx_shape_inference=True,
+        should_fold=lambda node: (
+            False if any(v and v.name in weights for v in node.inputs) else None
+        ),
+    )
+    onnxscript.optimizer.remove_unused_nodes(program.model)
+    # The exporter notes source paths and stack traces, which are nobody else's business.
+    parts: list[Any] = [graph, *graph, *graph.inputs, *graph.initializers.values()]
+    for part in parts + [output for node in graph for output in node.outputs]:
+        part.metadata_props.clear()
+    return program.model_proto.SerializeToString()
