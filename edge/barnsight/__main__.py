@@ -1,0 +1,3 @@
+from barnsight.cli import main
+
+main()

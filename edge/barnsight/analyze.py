@@ -1,0 +1,111 @@
+"""`barnsight analyze`: photos, folders and clips in, JSON Lines and drawings out."""
+
+import itertools
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import cv2
+from rich.console import Console
+from rich.progress import Progress, TextColumn
+
+from barnsight.analyzer import Analyzer
+from barnsight.cameras.clip_writer import ClipWriter
+from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in, read_photo
+from barnsight.cameras.video import CLIP_SUFFIXES, VideoError, read_video
+from barnsight.errors import BarnsightError
+from barnsight.publish.messages import SCHEMA, Message, encode, frame_fields
+from barnsight.vision.drawing import draw_faces
+
+log = logging.getLogger(__name__)
+
+
+def analyze_paths(
+    analyzer: Analyzer, paths: list[Path], draw: Path | None, smoothing: bool
+) -> bool:
+    """Print a line for each photo or frame. False if anything could not be read."""
+    files, all_read = [], True
+    for path in paths:
+        try:
+            files += _files(path)
+        except BarnsightError as error:
+            log.error("%s", error)
+            all_read = False
+    taken = {file.resolve() for file in files}
+    with _progress() as progress:
+        task = progress.add_task("", total=len(files))
+        for file in files:
+            if file.suffix.lower() in PHOTO_SUFFIXES:
+                results = _photo(analyzer, file, _drawing_path(draw, file, ".jpg", taken))
+            else:
+                results = _clip(analyzer, file, _drawing_path(draw, file, ".mp4", taken), smoothing)
+            head = {"schema": SCHEMA, "source": str(file), "model": analyzer.model_id}
+            try:
+                for count, fields in enumerate(results, 1):
+                    print(encode(head | fields), flush=True)
+                    progress.update(task, description=f"{file.name}, frame {count}")
+            except BarnsightError as error:
+                log.error("%s", error)
+                all_read = False
+            progress.advance(task)
+    return all_read
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if files := files_in(path, PHOTO_SUFFIXES | CLIP_SUFFIXES):
+        return files
+    log.warning("%s holds no photos or clips.", path)
+    return []
+
+
+def _progress() -> Progress:
+    # Where the results scroll past on the terminal, they are the progress.
+    hidden = sys.stdout.isatty() or not sys.stderr.isatty()
+    return Progress(
+        *Progress.get_default_columns()[1:],
+        TextColumn("{task.description}", markup=False),
+        console=Console(stderr=True), disable=hidden, transient=True, redirect_stdout=False,
+    )  # fmt: skip
+
+
+def _drawing_path(folder: Path | None, file: Path, suffix: str, taken: set[Path]) -> Path | None:
+    """A name that neither an input nor another drawing of this run has."""
+    if folder is None:
+        return None
+    folder.mkdir(parents=True, exist_ok=True)
+    endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+    names = ((folder / f"{file.stem}-faces{ending}{suffix}").resolve() for ending in endings)
+    path = next(name for name in names if name not in taken)
+    taken.add(path)
+    return path
+
+
+def _photo(analyzer: Analyzer, file: Path, drawing: Path | None) -> Iterator[Message]:
+    image = read_photo(file)
+    faces = analyzer.analyze(image)
+    if drawing:
+        drawing.write_bytes(cv2.imencode(".jpg", draw_faces(image, faces))[1].tobytes())
+    yield frame_fields(image, faces)
+
+
+def _clip(
+    analyzer: Analyzer, file: Path, drawing: Path | None, smoothing: bool
+) -> Iterator[Message]:
+    follow = analyzer.follower(smoothing)
+    with ExitStack() as stack:
+        writer = stack.enter_context(closing(ClipWriter(drawing))) if drawing else None
+        try:
+            for index, frame in enumerate(read_video(file)):
+                image = frame.image()
+                faces = follow(image, frame.seconds)
+                if writer:
+                    writer.write(draw_faces(image, faces), frame.seconds, frame.period_seconds)
+                yield frame_fields(image, faces, index=index, seconds=round(frame.seconds, 3))
+        except VideoError as error:
+            raise BarnsightError(
+                f"Cannot read {file}: {error}. Check the path, or save it again as JPEG or MP4."
+            ) from None

@@ -1,0 +1,1 @@
+"""Streams and files in, frames out."""

@@ -1,0 +1,36 @@
+"""Writes frames to an H.264 clip that any player opens."""
+
+from fractions import Fraction
+from pathlib import Path
+
+import av
+from av.video.stream import VideoStream
+
+from barnsight.vision.arrays import Image
+
+_TICK = Fraction(1, 90_000)
+
+
+class ClipWriter:
+    """The first frame sets the size. Close it, or the clip is unreadable."""
+
+    def __init__(self, path: Path, quality: int = 20) -> None:
+        self._container = av.open(str(path.absolute()), "w")
+        self._options = {"crf": str(quality), "preset": "veryfast"}
+        self._stream: VideoStream | None = None
+
+    def write(self, image: Image, seconds: float, period_seconds: float) -> None:
+        if self._stream is None:
+            rate = Fraction(1 / period_seconds).limit_denominator(1001)
+            self._stream = self._container.add_stream("h264", rate, self._options)
+            # H.264 needs even edges.
+            self._stream.height, self._stream.width = (n + n % 2 for n in image.shape[:2])
+            self._stream.codec_context.time_base = _TICK
+        frame = av.VideoFrame.from_ndarray(image, format="bgr24")
+        frame.pts, frame.time_base = round(seconds / _TICK), _TICK
+        self._container.mux(self._stream.encode(frame))
+
+    def close(self) -> None:
+        if self._stream is not None:
+            self._container.mux(self._stream.encode())
+        self._container.close()

@@ -1,0 +1,73 @@
+"""The `barnsight` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import cv2
+import typer
+from typer import Argument, Option
+
+from barnsight import Analyzer, __version__
+from barnsight.analyze import analyze_paths
+from barnsight.backends.choice import BackendChoice
+from barnsight.command import new_app, run_app
+from barnsight.config import Settings
+from barnsight.daemon import Daemon
+from barnsight.demo.show import show
+from barnsight.yaml_file import read_yaml
+
+app = new_app("Sheep head pose and facial landmarks from barn cameras, over MQTT.")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    # OpenCV's pool costs more than it saves on crops, and its log repeats our own errors.
+    cv2.setNumThreads(1)
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+
+@app.command()
+def run(config: Annotated[Path, Option(help="The settings, in YAML.", readable=False)]) -> None:
+    """Watch cameras and publish their faces, until stopped."""
+    Daemon(read_yaml(config, Settings)).run()
+
+
+@app.command()
+def analyze(
+    paths: Annotated[
+        list[Path], Argument(help="Photos, clips, or folders of them.", readable=False)
+    ],
+    draw: Annotated[Path | None, Option(help="A folder for copies with the faces drawn.")] = None,
+    model: Annotated[Path | None, Option(help="A bundle other than the shipped one.")] = None,
+    backend: Annotated[BackendChoice, Option(help="Where the nets run.")] = BackendChoice.AUTO,
+    smoothing: Annotated[bool, Option(help="Steady the faces in clips.")] = True,
+) -> None:
+    """Print one line of JSON for every photo or frame."""
+    if not analyze_paths(Analyzer(model, backend), paths, draw, smoothing):
+        raise typer.Exit(1)
+
+
+@app.command()
+def demo(
+    source: Annotated[
+        str | None, Argument(envvar="BARNSIGHT_DEMO_SOURCE", help="Your own clip or camera URL.")
+    ] = None,
+    seconds: Annotated[float, Option(min=1, help="How long to run.")] = 30,
+    stay: Annotated[bool, Option("--stay", help="Run until Ctrl-C.")] = False,
+) -> None:
+    """Run the daemon against an embedded broker, and print what a subscriber receives."""
+    show(source, None if stay else seconds)
+
+
+def main() -> None:
+    run_app(app)

@@ -1,0 +1,164 @@
+"""The daemon's settings. docs/settings.md describes them."""
+
+import re
+import socket
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import SplitResult, quote, urlsplit
+
+from pydantic import (
+    AfterValidator,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from barnsight.backends.choice import BackendChoice
+from barnsight.yaml_file import FilePath, Section, beside_file
+
+MAX_CAMERAS = 64
+_STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
+
+
+def _topic_level(name: str) -> str:
+    if not 0 < len(name) <= 64 or not name.isprintable() or set(name) & set("/+#"):
+        raise ValueError("cannot be part of a topic. Use 1 to 64 characters without /, + or #.")
+    return name
+
+
+def _host(name: str) -> str:
+    if not re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-fA-F]*(:[0-9a-fA-F.]*){2,}", name):
+        raise ValueError(
+            "is not a host name or address. Leave out mqtt://, any login and the port."
+        )
+    return name
+
+
+def _secret_in(path: Path) -> SecretStr:
+    try:
+        return SecretStr(path.read_text("utf-8-sig").rstrip("\r\n"))
+    except OSError as error:
+        raise ValueError(f"cannot be read at {path}: {error.strerror}. Check the path.") from None
+    except UnicodeError:
+        raise ValueError(f"at {path} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def _readable(path: Path) -> Path:
+    _secret_in(path)
+    return path
+
+
+Name = Annotated[str, AfterValidator(_topic_level)]
+Host = Annotated[str, AfterValidator(_host)]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Rate = Annotated[float, Field(gt=0, le=1000)]
+SecretFile = Annotated[FilePath, AfterValidator(_readable)]
+
+
+class Login(Section):
+    username: str | None = None
+    password: SecretStr | None = None
+    password_file: SecretFile | None = None
+
+    @model_validator(mode="after")
+    def _one_password(self) -> "Login":
+        if self.password is not None and self.password_file:
+            raise ValueError("has both password and password_file. Keep one.")
+        if (self.password is not None or self.password_file) and not self.username:
+            raise ValueError("has a password but no username. Add one.")
+        return self
+
+    def plain_password(self) -> str | None:
+        secret = _secret_in(self.password_file) if self.password_file else self.password
+        return None if secret is None else secret.get_secret_value()
+
+
+class MqttSettings(Login):
+    host: Host = "127.0.0.1"
+    port: Port = 1883
+
+
+class CameraSettings(Login):
+    url: SecretStr | None = None
+    url_file: SecretFile | None = None
+    fps: Rate = 5
+    publish_fps: Rate | None = None
+    _source: str | Path
+
+    @model_validator(mode="after")
+    def _find_source(self, info: ValidationInfo) -> "CameraSettings":
+        given = _secret_in(self.url_file) if self.url_file else self.url
+        if given is None or (self.url is not None and self.url_file):
+            raise ValueError("needs either url or url_file. Give one of them.")
+        url = given.get_secret_value().strip()
+        self._source = self._with_login(url) if "://" in url else _local(url, info)
+        return self
+
+    @property
+    def source(self) -> str | Path:
+        """A file or device, or else a URL, which may hold a password and is never to be shown."""
+        return self._source
+
+    def _with_login(self, url: str) -> str:
+        scheme, _, rest = url.partition("://")
+        if scheme.lower() not in _STREAM_SCHEMES:
+            raise ValueError("has an unknown kind of URL. Start it with rtsp:// or http(s)://.")
+        try:
+            parts = urlsplit(url)
+            clear = parts.hostname and parts.port != 0
+            clear = clear and not _login_spills(parts)
+        except ValueError:
+            clear = False
+        if not clear:
+            raise ValueError(
+                "has a URL whose host or port is unclear. If it holds a password, "
+                "move the login to username and password_file."
+            )
+        if self.username and parts.username:
+            raise ValueError("has a login in its URL and a username too. Keep one.")
+        if self.username:
+            login = (quote(part or "", safe="") for part in (self.username, self.plain_password()))
+            rest = f"{':'.join(login)}@{rest}"
+        return f"{scheme.lower()}://{rest}"
+
+
+def _login_spills(parts: SplitResult) -> bool:
+    """A / ? or # in a password ends the host early, and leaves the @ behind it."""
+    return ":" in parts.netloc and (
+        "@" in parts.path + parts.fragment or "@" in parts.query.partition("=")[0]
+    )
+
+
+def _local(name: str, info: ValidationInfo) -> Path:
+    path = beside_file(Path(name), info)
+    # A USB camera may be plugged in later.
+    if path.is_file() or path.is_relative_to("/dev"):
+        return path
+    # What is no file may be a mistyped URL, with a password in it.
+    shown = path if re.fullmatch(r"[\w ./~()-]+", name) else "that place"
+    raise ValueError(f"has no clip at {shown}. Check the path, or start a stream with rtsp://.")
+
+
+class WebSettings(Section):
+    host: Host = "127.0.0.1"
+    port: Port = 8740
+
+
+class Settings(Section):
+    device: Name = Field(default_factory=socket.gethostname, validate_default=True)
+    mqtt: MqttSettings = MqttSettings()
+    cameras: dict[Name, CameraSettings]
+    backend: BackendChoice = BackendChoice.AUTO
+    model: FilePath | None = None
+    state_dir: FilePath | None = None
+    smoothing: bool = True
+    web: WebSettings | None = None
+
+    @field_validator("cameras")
+    @classmethod
+    def _some_cameras(cls, cameras: dict[str, CameraSettings]) -> dict[str, CameraSettings]:
+        if not 1 <= len(cameras) <= MAX_CAMERAS:
+            raise ValueError(f"lists {len(cameras)} cameras. List 1 to {MAX_CAMERAS}.")
+        return cameras

@@ -1,0 +1,1 @@
+"""The demo: an embedded broker, the real daemon, and a subscriber that prints."""

@@ -1,0 +1,83 @@
+"""Runs the daemon on one source, and prints what a subscriber receives."""
+
+import logging
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import yaml
+from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.enums import CallbackAPIVersion
+from pydantic import ValidationError
+
+from barnsight.config import CameraSettings
+from barnsight.demo.broker import LOOPBACK, embedded_broker
+from barnsight.errors import BarnsightError, SettingsError
+
+log = logging.getLogger(__name__)
+
+CLIP = Path(__file__).with_name("composite-sheep.mp4")
+
+
+def show(source: str | None, seconds: float | None) -> None:
+    """For that long, or until Ctrl-C."""
+    camera = {"url": _checked(source or str(CLIP)), "publish_fps": 2}
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with (
+        embedded_broker() as port,
+        _subscriber(port) as seen,
+        tempfile.TemporaryDirectory() as home,
+    ):
+        log.info("Watch it yourself: mosquitto_sub -p %d -t 'barnsight/#' -v", port)
+        config = Path(home, "demo.yaml")
+        settings = {"device": "demo", "mqtt": {"port": port}, "cameras": {"pen": camera}}
+        config.write_text(yaml.safe_dump(settings))
+        daemon = subprocess.Popen([sys.executable, "-m", "barnsight", "run", "--config", config])
+        with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
+            daemon.wait(seconds)
+        daemon.terminate()
+        if daemon.wait() > 0:
+            raise BarnsightError("The daemon stopped, for the reason above.")
+        time.sleep(0.3)  # for its last words to arrive
+    if not seen.is_set():
+        raise BarnsightError("No frame came from the source. Check its path or URL.")
+
+
+def _checked(source: str) -> str:
+    try:
+        found = CameraSettings.model_validate({"url": source}).source
+    except ValidationError as error:
+        raise SettingsError(f"The source {error.errors()[0]['ctx']['error']}") from None
+    return str(found.absolute() if isinstance(found, Path) else found)
+
+
+@contextmanager
+def _subscriber(port: int) -> Iterator[threading.Event]:
+    """Gives an event that is set once the camera has been online."""
+    subscribed, camera_seen = threading.Event(), threading.Event()
+
+    def on_message(_: Client, __: Any, message: MQTTMessage) -> None:
+        if message.topic.endswith("/pen/status") and message.payload == b"online":
+            camera_seen.set()
+        with suppress(BrokenPipeError):
+            print(message.topic, message.payload.decode(errors="replace"), flush=True)
+
+    client = Client(CallbackAPIVersion.VERSION2)
+    client.on_subscribe = lambda *_: subscribed.set()
+    client.on_message = on_message
+    client.connect(LOOPBACK, port)
+    client.subscribe("barnsight/#")
+    client.loop_start()
+    subscribed.wait(10)
+    try:
+        yield camera_seen
+    finally:
+        client.disconnect()
+        client.loop_stop()

@@ -1,0 +1,1 @@
+"""Messages, and their way to the broker."""

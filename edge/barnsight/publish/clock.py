@@ -1,0 +1,19 @@
+"""Wall-clock time as messages give it."""
+
+import ctypes
+from datetime import datetime, timezone
+
+_TIME_ERROR = 5
+_adjtimex = getattr(ctypes.CDLL(None), "adjtimex", None)
+
+
+def utc_text(unix_time: float) -> str:
+    moment = datetime.fromtimestamp(unix_time, timezone.utc)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def clock_synced() -> bool | None:
+    """Whether the kernel says that NTP keeps its clock right; None where it will not say."""
+    # A zeroed `struct timex` asks for the state and changes nothing.
+    state = _adjtimex(ctypes.create_string_buffer(512)) if _adjtimex else -1
+    return None if state < 0 else state != _TIME_ERROR

@@ -1,0 +1,76 @@
+"""The JSON that leaves Barnsight. docs/messages.md is its contract."""
+
+import json
+import secrets
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Any
+
+from barnsight import Analyzer, Face, __version__
+from barnsight.publish.clock import clock_synced, utc_text
+from barnsight.vision.arrays import Image
+
+SCHEMA = 1
+
+Message = dict[str, Any]
+
+
+def encode(message: Message) -> str:
+    return json.dumps(message, separators=(",", ":"), allow_nan=False)
+
+
+def frame_fields(image: Image, faces: list[Face], **place: float) -> Message:
+    frame = {"width": image.shape[1], "height": image.shape[0], **place}
+    return {"frame": frame, "faces": [_face_fields(face) for face in faces]}
+
+
+def _face_fields(face: Face) -> Message:
+    return {
+        "track": face.track,
+        "score": round(face.score, 2),
+        "box": [round(pixels, 1) for pixels in face.box],
+        "pose": {angle: round(degrees, 1) for angle, degrees in face.pose._asdict().items()},
+        "landmarks": {
+            name: [round(x, 1), round(y, 1), None if confidence is None else round(confidence, 2)]
+            for name, (x, y, confidence) in face.landmarks.items()
+        },
+    }
+
+
+def model_message(analyzer: Analyzer, smoothing: bool) -> Message:
+    return {
+        "schema": SCHEMA,
+        "version": __version__,
+        "model": analyzer.model_id,
+        "backend": analyzer.backend.name,
+        "precision": analyzer.backend.precision,
+        "smoothing": smoothing,
+        "landmarks": analyzer.bundle.manifest.landmarks,
+        "inferred": analyzer.bundle.manifest.inferred,
+    }
+
+
+@dataclass
+class Envelopes:
+    """Makes the fields that every durable message of one run starts with."""
+
+    device: str
+    model_id: str
+    run: str = field(default_factory=lambda: secrets.token_hex(4))
+    started: float = field(default_factory=time.monotonic)
+    _sent: Counter[tuple[str, str]] = field(default_factory=Counter)
+
+    def next(self, camera: str, kind: str, monotonic: float, unix_time: float) -> Message:
+        self._sent[camera, kind] += 1
+        return {
+            "schema": SCHEMA,
+            "device": self.device,
+            "camera": camera,
+            "run": self.run,
+            "seq": self._sent[camera, kind],
+            "time": utc_text(unix_time),
+            "clock_synced": clock_synced(),
+            "uptime": round(monotonic - self.started, 3),
+            "model": self.model_id,
+        }
