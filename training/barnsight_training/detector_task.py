@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 
-import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -14,7 +13,7 @@ from barnsight.vision.boxes import box_around, box_at, centre, extent, long_edge
 from barnsight.vision.crops import Window
 from barnsight.vision.detector import CELL_PIXELS, FACE_PIXELS
 from barnsight.vision.scheme import CORE
-from barnsight_training import augment
+from barnsight_training import augment, flock
 from barnsight_training.labels import Photo
 from barnsight_training.nets import DetectorNet
 from barnsight_training.sampling import Sampler, shaken
@@ -50,50 +49,62 @@ def _tile(photo: Photo, window: Window) -> Tile:
     return tile
 
 
-def _view(rng: Generator, sampler: Sampler, of_face: bool, to_paste: bool) -> tuple[Tile, Box]:
-    """A tile with a face or a look-alike somewhere in it, and where that is."""
-    if of_face:
-        photo, face = sampler.face(rng)
-        box = face.box
-    else:
-        photo, box = sampler.background(rng, hard_share=0.5)
+def _window(rng: Generator, photo: Photo, box: Box, to_paste: bool) -> Window:
+    """A tile's view that has the box somewhere in it."""
     most = np.clip(1.5 * long_edge(box), 30, 64 if to_paste else FACE_PIXELS[1])
     # A photo shrunk to a corner of the tile would leave the rest empty.
     filling = 0 if to_paste else TILE_PIXELS * long_edge(box) / min(photo.image.shape[:2])
     pixels = augment.log_uniform(rng, np.clip(filling, FACE_PIXELS[0], 0.8 * most), most)
     window = shaken(rng, box, pixels, TILE_PIXELS, slip=0)
     aside = rng.uniform(-0.45, 0.45, 2) * (TILE_PIXELS - 0.7 * pixels) / window.scale
-    window = replace(window, middle=window.middle + aside)
-    return _tile(photo, window), box_at(window.from_image(centre(box)), extent(box) * window.scale)
+    return replace(window, middle=window.middle + aside)
 
 
-def _paste(rng: Generator, tile: Tile, other: Tile, spot: Box) -> None:
-    """Copy an oval around `spot` from the other tile, unless it would bury a face."""
-    mask = np.zeros((TILE_PIXELS, TILE_PIXELS), np.uint8)
-    axes = (extent(spot) + long_edge(spot)) / 2 * rng.uniform(1.25, 1.9, 2)
-    cv2.ellipse(mask, (centre(spot).tolist(), axes.tolist(), 0), 1, -1)
+def _face_view(rng: Generator, sampler: Sampler, to_paste: bool) -> tuple[Tile, Array]:
+    """A tile with a face in it, and a mask around that face."""
+    photo, face = sampler.face(rng)
+    window = _window(rng, photo, face.box, to_paste)
+    tile, points = _tile(photo, window), window.from_image(face.points)
+    if rng.random() < 0.15:
+        tile.image = flock.darkened(rng, tile.image, flock.silhouette(points, TILE_PIXELS, 0.03), 3)
+    if rng.random() < 0.5:
+        return tile, flock.silhouette(points, TILE_PIXELS, rng.uniform(0.06, 0.2))
+    return tile, flock.oval(rng, box_around(points), TILE_PIXELS, 1.25, 1.9)
+
+
+def _other_view(rng: Generator, sampler: Sampler, to_paste: bool) -> tuple[Tile, Array]:
+    """A tile with wool or a look-alike in it, and a mask around that."""
+    photo, box = sampler.fleece(rng) if rng.random() < 0.35 else sampler.background(rng, 0.7)
+    window = _window(rng, photo, box, to_paste)
+    spot = box_at(window.from_image(centre(box)), extent(box) * window.scale)
+    return _tile(photo, window), flock.oval(rng, spot, TILE_PIXELS, 0.8, 1.8)
+
+
+def _paste(tile: Tile, other: Tile, mask: Array) -> None:
+    """Copy what is under the mask from the other tile, unless it would bury a face."""
 
     def covered(box: Box) -> float:
         left, top, right, bottom = np.clip(box, 0, TILE_PIXELS).astype(int)
         return float(mask[top : bottom + 1, left : right + 1].mean())
 
-    if any(covered(box) > 0.2 for box in tile.boxes):
+    if any(covered(box) > 0.3 for box in tile.boxes):
         return
-    tile.image = augment.blend(tile.image, other.image, mask, 2 + 0.1 * long_edge(spot))
+    tile.image = augment.blend(tile.image, other.image, mask, 3)
     half = CELL_PIXELS // 2
     tile.known = np.where(mask[half::CELL_PIXELS, half::CELL_PIXELS], other.known, tile.known)
     for box in other.boxes:
-        if covered(box) > 0.75:
+        if covered(box) > 0.5:
             tile.boxes.append(box)
         elif covered(box) > 0.2:
             tile.doubt(box)
 
 
 def crowded_tile(rng: Generator, sampler: Sampler) -> Tile:
-    tile, _ = _view(rng, sampler, rng.random() < 0.5, to_paste=False)
+    tile, _ = (_face_view if rng.random() < 0.45 else _other_view)(rng, sampler, to_paste=False)
     # Look-alikes are pasted too, so that a seam is no sign of a face.
-    for _ in range(rng.integers(4)):
-        _paste(rng, tile, *_view(rng, sampler, rng.random() < 0.55, to_paste=True))
+    for _ in range(rng.integers(5)):
+        view = _face_view if rng.random() < 0.6 else _other_view
+        _paste(tile, *view(rng, sampler, to_paste=True))
     tile.image = augment.degrade(rng, augment.relight(rng, tile.image), most_shrink=1.4)
     return tile
 

@@ -1,5 +1,6 @@
 """What the pose net learns from: augmented crops, and the loss on them."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +10,18 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
 from barnsight.vision.angles import Pose
-from barnsight.vision.arrays import Array, Image, Points
+from barnsight.vision.arrays import Array, Box, Image, Points
+from barnsight.vision.boxes import box_at
 from barnsight.vision.crops import Window
 from barnsight.vision.pose import CROP_FACE_PIXELS, CROP_PIXELS
 from barnsight.vision.scheme import MIRROR_ORDER
-from barnsight_training import augment
+from barnsight_training import augment, flock
 from barnsight_training.labels import LabelledFace, Photo
 from barnsight_training.nets import ANGLE_BIN_DEGREES, PoseNet
 from barnsight_training.sampling import Sampler, shaken
 
 _NEGATIVE_SHARE = 0.25
+_DARK_SHARE = 0.12
 _WELL_PLACED_PIXELS = 0.06 * CROP_FACE_PIXELS
 
 
@@ -49,23 +52,55 @@ def face_example(rng: Generator, sampler: Sampler, photo: Photo, face: LabelledF
     image, points, labelled, visible, pose = example_in(window, photo, face)
     if rng.random() < 0.4:
         image, points = augment.warp(rng, image, points)
-    image, covered = _spoil(rng, sampler, image)
+    outline = flock.silhouette(points, CROP_PIXELS, rng.uniform(0.06, 0.2))
+    if rng.random() < _DARK_SHARE:
+        image = flock.darkened(rng, image, flock.silhouette(points, CROP_PIXELS, 0.03), 7)
+    image, covered = _spoil(rng, sampler, image, outline)
     columns, rows = np.clip(np.rint(points), 0, CROP_PIXELS - 1).astype(int).T
     in_crop = ((points >= 0) & (points < CROP_PIXELS)).all(axis=1)
     return Example(image, points, labelled, visible & in_crop & ~covered[rows, columns], pose)
 
 
-def _background(rng: Generator, sampler: Sampler, hard_share: float) -> Image:
-    photo, box = sampler.background(rng, hard_share)
+def _other_example(rng: Generator, sampler: Sampler) -> Image:
+    photo, box = sampler.fleece(rng) if rng.random() < 0.1 else sampler.background(rng, 0.85)
+    image, middle = _crop(rng, photo, box), box_at(np.full(2, CROP_PIXELS / 2), CROP_FACE_PIXELS)
+    if rng.random() < _DARK_SHARE / 2:
+        image = flock.darkened(rng, image, flock.oval(rng, middle, CROP_PIXELS, 0.5, 1), 7)
+    return _spoil(rng, sampler, image, flock.oval(rng, middle, CROP_PIXELS, 0.9, 1.4))[0]
+
+
+def _crop(rng: Generator, photo: Photo, box: Box) -> Image:
     return shaken(rng, box, CROP_FACE_PIXELS, CROP_PIXELS, 0.06).cut(photo.image)
 
 
-def _spoil(rng: Generator, sampler: Sampler, image: Image) -> tuple[Image, Array]:
-    """Faces and backgrounds are spoiled alike, or the spoiling would tell them apart."""
-    covered = np.zeros(image.shape[:2], np.uint8)
+def _neighbour(rng: Generator, sampler: Sampler) -> tuple[Image, Array]:
+    """Another head, partly in the crop, and its mask."""
+    photo, face = sampler.face(rng)
+    window = shaken(rng, face.box, CROP_FACE_PIXELS, CROP_PIXELS, 0.08)
+    angle, reach = rng.uniform(0, 2 * np.pi), rng.uniform(0.65, 1.0) * CROP_FACE_PIXELS
+    aside = reach / window.scale * np.array([np.cos(angle), np.sin(angle)])
+    image, points, *_ = example_in(replace(window, middle=window.middle + aside), photo, face)
+    return image, flock.silhouette(points, CROP_PIXELS, 0.05)
+
+
+def _spoil(rng: Generator, sampler: Sampler, image: Image, outline: Array) -> tuple[Image, Array]:
+    """Also gives the pixels that got covered.
+
+    Faces and backgrounds are spoiled alike, or the spoiling would tell them apart.
+    """
+    covered = np.zeros_like(outline)
     if rng.random() < 0.3:
-        covered = augment.obstacle(rng, CROP_PIXELS)
-        image = augment.blend(image, _background(rng, sampler, 0), covered, 3)
+        wool = _crop(rng, *sampler.fleece(rng))
+        wool = flock.tinted_like(wool, image, outline) if rng.random() < 0.5 else wool
+        image = augment.blend(wool, image, outline, rng.uniform(3, 12))
+    if rng.random() < 0.2:
+        other, mask = _neighbour(rng, sampler)
+        mask = mask if rng.random() < 0.5 else mask & ~outline
+        image, covered = augment.blend(image, other, mask, 3), mask
+    if rng.random() < 0.2:
+        mask = augment.obstacle(rng, CROP_PIXELS)
+        image = augment.blend(image, _crop(rng, *sampler.fleece(rng)), mask, 3)
+        covered |= mask
     return augment.degrade(rng, augment.relight(rng, image), most_shrink=3), covered > 0
 
 
@@ -73,9 +108,7 @@ def pose_loss(net: PoseNet, rng: Generator, sampler: Sampler, batch: int) -> Ten
     """The loss on one freshly drawn batch."""
     count = batch - round(_NEGATIVE_SHARE * batch)
     faces = [face_example(rng, sampler, *sampler.face(rng)) for _ in range(count)]
-    others = [
-        _spoil(rng, sampler, _background(rng, sampler, 0.75))[0] for _ in range(batch - count)
-    ]
+    others = [_other_example(rng, sampler) for _ in range(batch - count)]
     images, *labels = zip(*faces, strict=True)
     points, labelled, visible, angles = (torch.tensor(np.array(x, np.float32)) for x in labels)
     raw = net.logits(torch.from_numpy(np.stack([*images, *others])))

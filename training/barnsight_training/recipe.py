@@ -50,7 +50,6 @@ class Recipe(Section):
     # Beside the recipe, naming photos in the data folder.
     model_labels: tuple[FilePath, ...] = ()
     folds: FilePath | None = None
-    model_card: FilePath | None = None
 
     held_out_folds: tuple[int, ...] = (0,)
     seed: NonNegativeInt = 0

@@ -58,6 +58,18 @@ class Sampler:
             if photo.is_background(box):
                 return photo, box
 
+    def fleece(self, rng: Generator) -> tuple[Photo, Box]:
+        """A background that is most likely wool: below and behind a head."""
+        for _ in range(20):
+            photo, face = self.face(rng)
+            edge, backwards = long_edge(face.box), face.pose.matrix()[0, 2]
+            step = np.array([1.3 * backwards, 1.0]) + rng.normal(0, 0.5, 2)
+            box = box_at(centre(face.box) + edge * step, edge * rng.uniform(0.4, 0.8))
+            inside = box.min() > 0 and (box[2:] < photo.image.shape[1::-1]).all()
+            if inside and edge > 60 and photo.is_background(box):
+                return photo, box
+        return self.background(rng)
+
 
 def shaken(rng: Generator, box: Box, face_pixels: float, pixels: int, slip: float) -> Window:
     """A mirrored and turned view of a box, misplaced by about `slip` of its size."""

@@ -78,10 +78,9 @@ def pose_figures(outcomes: Sequence[Outcome]) -> Figures:
 
 
 def _nose_offset(face: LabelledFace) -> float:
-    """From between the eyes, along the line through them: no template is involved."""
-    right_eye, left_eye, nose = face.points[[2, 3, 6]]
-    across = (left_eye - right_eye) / max(float(np.linalg.norm(left_eye - right_eye)), 1.0)
-    return float((nose - (left_eye + right_eye) / 2) @ across / face.size)
+    """From between the eyes, across the image: no template is involved."""
+    right_eye, left_eye, nose = face.points[[2, 3, 6], 0]
+    return float((nose - (left_eye + right_eye) / 2) / face.size)
 
 
 def confidence_figures(outcomes: Sequence[Outcome]) -> Figures:

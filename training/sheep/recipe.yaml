@@ -4,7 +4,6 @@ bodies: [sheep-side/bodies.json]
 sheepless: [no-sheep]
 model_labels: [model-labelled.json]
 folds: folds.csv
-model_card: ../../edge/barnsight/models/sheep/MODEL_CARD.md
 held_out_folds: [0, 1]
 rounds: 3
 detector: {steps: 3000}

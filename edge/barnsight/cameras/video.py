@@ -17,7 +17,9 @@ CLIP_SUFFIXES = frozenset({
     ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv",
 })  # fmt: skip
 
-_STALL_SECONDS = 8.0
+_STALL_SECONDS = 9.0
+# A read times out twice: after the first, FFmpeg hands over the frame that its parser held back.
+_TIMEOUTS = (_STALL_SECONDS, _STALL_SECONDS / 2)
 _STREAM_OPTIONS = {
     "rtsp_transport": "tcp",
     "allowed_media_types": "video",
@@ -63,7 +65,7 @@ def read_video(source: str | Path) -> Generator[Frame, None, None]:
     except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
         raise LoginRefused("the login was refused") from None
     except av.ExitError:
-        raise VideoError(f"nothing came for {_STALL_SECONDS:.0f} s") from None
+        raise VideoError("it has gone silent") from None
     except av.InvalidDataError:
         raise VideoError("it is damaged or not a video") from None
     except av.FFmpegError as error:
@@ -76,7 +78,7 @@ def _open(source: str | Path) -> InputContainer:
         return av.open(str(Path(source).absolute()), metadata_errors="replace")
     kind, options = ("v4l2", {}) if isinstance(source, Path) else (None, _STREAM_OPTIONS)
     return av.open(
-        str(source), format=kind, options=options, timeout=_STALL_SECONDS, metadata_errors="replace"
+        str(source), format=kind, options=options, timeout=_TIMEOUTS, metadata_errors="replace"
     )
 
 

@@ -1,12 +1,12 @@
 """PI-ERT: the yaw picks the cascade that sharpens the pose net's points."""
 
-from bisect import bisect
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import cv2
+import numpy as np
 
-from barnsight.vision.arrays import Array, Image
+from barnsight.vision.arrays import Array, Image, Points
 from barnsight.vision.crops import Window
 from barnsight.vision.ert import Cascade
 from barnsight.vision.pose import Head
@@ -14,6 +14,7 @@ from barnsight.vision.scheme import MIRROR_ORDER
 
 ERT_PIXELS = 240
 ERT_FACE_PIXELS = 160
+_BLEND_DEGREES = 12
 
 
 def grey(crop: Image) -> Array:
@@ -29,9 +30,24 @@ class Aligner:
     yaw_limits: Sequence[float]
 
     def __call__(self, image: Image, head: Head) -> Head:
-        # Every partition knows faces turned to the image's right only.
-        window = Window.on_face(head.box, ERT_FACE_PIXELS, ERT_PIXELS, mirrored=head.pose.yaw < 0)
-        order = MIRROR_ORDER if window.mirrored else slice(None)
-        cascade = self.partitions[bisect(self.yaw_limits, abs(head.pose.yaw))]
-        points = cascade.refine(grey(window.cut(image)), window.from_image(head.points)[order])
-        return replace(head, points=window.to_image(points)[order])
+        """Near a limit both neighbours have a say, so that a slow turn makes no jump."""
+        window = Window.on_face(head.box, ERT_FACE_PIXELS, ERT_PIXELS)
+        crop, start = grey(window.cut(image)), window.from_image(head.points)
+        limits, points = np.array([0, *self.yaw_limits, np.inf]), np.zeros_like(start)
+        for side in (1, -1):
+            shares = np.diff(np.clip((limits - side * head.pose.yaw) / _BLEND_DEGREES, -0.5, 0.5))
+            for share, cascade in zip(shares, self.partitions, strict=True):
+                if share > 0:
+                    points += share * _refine(cascade, crop, start, mirrored=side < 0)
+        return replace(head, points=window.to_image(points))
+
+
+def _refine(cascade: Cascade, crop: Array, start: Points, mirrored: bool) -> Points:
+    """Every partition knows only faces that are turned to the image's right."""
+    if not mirrored:
+        return cascade.refine(crop, start)
+    return _mirror(cascade.refine(cv2.flip(crop, 1), _mirror(start)))
+
+
+def _mirror(points: Points) -> Points:
+    return (points * [-1, 1] + [ERT_PIXELS - 1, 0])[MIRROR_ORDER]

@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+
+from barnsight import Analyzer, BarnsightError
+from barnsight.bundle import MANIFEST, SHIPPED, Bundle
+from tests.support.commands import run
+from tests.support.footage import edit_arrays, edit_manifest, reseal
+
+
+def test_the_shipped_bundle_is_small_and_has_its_card():
+    assert sum(file.stat().st_size for file in SHIPPED.iterdir()) < 40e6
+    assert (SHIPPED / "MODEL_CARD.md").is_file()
+
+
+def test_a_missing_bundle_is_one_sentence(tmp_path):
+    result = run("barnsight", "analyze", "--model", tmp_path / "none", "a.jpg")
+    assert result.returncode == 1
+    assert result.stderr.startswith(f"There is no model bundle at {tmp_path / 'none'}")
+    assert result.stderr.count("\n") == 1
+
+
+@pytest.mark.parametrize("file", [MANIFEST, *Bundle.open().manifest.checksums])
+def test_any_file_cut_short_is_named(bundle_copy, file):
+    (bundle_copy / file).write_bytes((bundle_copy / file).read_bytes()[:-20])
+    with pytest.raises(BarnsightError, match=f"damaged: {file}"):
+        Bundle.open(bundle_copy)
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"format": 99}, "Upgrade Barnsight"),
+        ({"yaw_limits": [40, 15]}, "yaw limits"),
+        ({"partitions": ["../ert-0.npz"]}, "partitions.0"),
+        ({"landmarks": ["nose"]}, "landmarks"),
+        ({"nets": {}}, "a net is not listed"),
+    ],
+)
+def test_a_wrong_manifest_is_refused(bundle_copy, change, complaint):
+    edit_manifest(bundle_copy, **change)
+    with pytest.raises(BarnsightError, match=complaint):
+        Bundle.open(bundle_copy)
+
+
+@pytest.mark.parametrize(
+    ("name", "change"),
+    [
+        ("anchors", lambda a: a + 25),
+        ("splits", lambda a: a + 1),
+        ("moved", lambda a: a + 1),
+        ("moved_ends", lambda a: a[::-1]),
+        ("moved_ends", lambda a: a + 1),
+        ("leaves", lambda a: a[:-1]),
+        ("leaves", lambda a: a.astype(object)),
+        ("offsets", lambda a: a * np.nan),
+        ("thresholds", lambda a: a[0]),
+        ("mean_shape", lambda a: a * 0),
+    ],
+)
+def test_arrays_that_would_mislead_the_kernel_are_refused(bundle_copy, name, change):
+    edit_arrays(bundle_copy, "ert-1.npz", name, change)
+    with pytest.raises(BarnsightError, match=r"damaged: ert-1\.npz"):
+        Bundle.open(bundle_copy).aligner()
+
+
+def test_a_net_that_is_no_net_is_refused(bundle_copy):
+    (bundle_copy / "pose-fp32.onnx").write_text("baa")
+    reseal(bundle_copy)
+    with pytest.raises(BarnsightError, match="its nets do not run"):
+        Analyzer(bundle_copy, "cpu")
+
+
+def test_a_net_that_fails_its_self_check_is_refused(bundle_copy):
+    edit_arrays(bundle_copy, "self-check.npz", "pose.points", lambda points: points + 0.2)
+    with pytest.raises(BarnsightError, match="pose net's points are off"):
+        Analyzer(bundle_copy, "cpu")
+
+
+def test_the_id_follows_settings_but_not_recorded_figures(bundle_copy):
+    shipped = Bundle.open().manifest.id
+    edit_manifest(bundle_copy, accuracy={})
+    assert Bundle.open(bundle_copy).manifest.id == shipped
+    edit_manifest(bundle_copy, yaw_limits=[1, 2])
+    assert Bundle.open(bundle_copy).manifest.id != shipped

@@ -1,0 +1,27 @@
+import json
+import shutil
+
+from barnsight.demo.broker import free_port
+from barnsight.demo.show import CLIP
+from tests.support.commands import run
+
+
+def test_the_demo_prints_what_a_subscriber_receives(tmp_path):
+    shutil.copy(CLIP, tmp_path / "my $heep: 1.mp4")
+    result = run("barnsight", "demo", "my $heep: 1.mp4", "--seconds", 15, cwd=tmp_path)
+    lines = [line.split(" ", 1) for line in result.stdout.splitlines()]
+    faces = [json.loads(payload) for topic, payload in lines if topic == "barnsight/demo/pen/faces"]
+    assert result.returncode == 0
+    assert faces and all(len(message["faces"]) == 2 for message in faces)
+    assert lines[-1] == ["barnsight/demo/status", "offline"]
+
+
+def test_a_missing_source_is_named():
+    result = run("barnsight", "demo", "nowhere.mp4")
+    assert result.returncode == 2 and "no clip at nowhere.mp4" in result.stderr
+
+
+def test_a_camera_that_never_answers_fails_the_demo():
+    result = run("barnsight", "demo", f"rtsp://a:hunter2@127.0.0.1:{free_port()}/", "--seconds", 6)
+    assert result.returncode == 1 and "No frame came" in result.stderr
+    assert "hunter2" not in result.stdout + result.stderr

@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from barnsight.vision.aligner import Aligner
+from barnsight.vision.angles import Pose
+from barnsight.vision.ert import Cascade
+from barnsight.vision.pose import Head
+
+POINTS, PIXELS, TREES = 6, 12, 5
+
+
+def random_cascade(rng):
+    inner, anchors = 2 ** rng.integers(1, 5) - 1, rng.integers(1, 4)
+    moved = [rng.permutation(POINTS)[: rng.integers(1, POINTS + 1)] for _ in range(3)]
+    mean = rng.normal(0, 0.3, (POINTS, 2))
+    return Cascade(
+        mean_shape=(mean - mean.mean(axis=0)).astype("f4"),
+        normalise=np.array(rng.random() < 0.5),
+        anchors=rng.integers(POINTS, size=(3, PIXELS, anchors), dtype="u2"),
+        weights=rng.dirichlet(np.ones(anchors), (3, PIXELS)).astype("f4"),
+        offsets=rng.normal(0, 0.5, (3, PIXELS, 2)).astype("f4"),
+        splits=rng.integers(PIXELS, size=(3, TREES, inner, 2), dtype="u2"),
+        thresholds=rng.normal(0, 1, (3, TREES, inner)).astype("f4"),
+        moved=np.concatenate(moved).astype("u2"),
+        moved_ends=np.cumsum([len(points) for points in moved], dtype="i4"),
+        leaves=rng.integers(-30000, 30000, sum(map(len, moved)) * 2 * TREES * (inner + 1), "i2"),
+        leaf_steps=np.full(3, 1e-6, "f4"),
+    )
+
+
+def plainly(cascade, grey, start):
+    """The same cascade in slow and obvious steps, on points as complex numbers."""
+    shape, mean, leaves = start @ [1, 1j], cascade.mean_shape @ [1, 1j], cascade.leaves
+    inner = cascade.splits.shape[2]
+    for forest, moved in enumerate(np.split(cascade.moved, cascade.moved_ends[:-1])):
+        turn = np.vdot(mean, shape) / np.vdot(mean, mean)
+        places = (cascade.weights[forest] * shape[cascade.anchors[forest]]).sum(axis=1)
+        places += turn * (cascade.offsets[forest] @ [1, 1j])
+        padded = np.pad(grey, 500).astype(float)
+        values = np.array([padded[round(p.imag) + 500, round(p.real) + 500] for p in places])
+        if cascade.normalise:
+            values /= values.std() + 4
+        table, leaves = np.split(leaves, [TREES * (inner + 1) * len(moved) * 2])
+        for tree, moves in enumerate(table.reshape(TREES, inner + 1, -1, 2)):
+            node = 0
+            while node < inner:
+                first, second = values[cascade.splits[forest, tree, node]]
+                node = 2 * node + (
+                    1 if first - second > cascade.thresholds[forest, tree, node] else 2
+                )
+            shape[moved] += turn * (moves[node - inner] @ [1, 1j]) * cascade.leaf_steps[forest]
+    return np.column_stack([shape.real, shape.imag])
+
+
+@given(st.integers(0, 10**6))
+def test_the_kernel_computes_what_the_plain_steps_do(seed):
+    rng = np.random.default_rng(seed)
+    cascade, grey = random_cascade(rng), rng.integers(256, size=(50, 70), dtype="u1")
+    start = 30 + cascade.mean_shape @ [[30, 12], [-12, 30]] + rng.normal(0, 2, (POINTS, 2))
+    assert cascade.refine(grey, start) == pytest.approx(plainly(cascade, grey, start), abs=1e-3)
+
+
+@pytest.mark.parametrize("wild", [np.nan, np.inf, 1e30, -1e9])
+def test_a_wild_start_reads_no_pixel(wild):
+    cascade, start = random_cascade(np.random.default_rng(0)), np.full((POINTS, 2), wild)
+    black, white = (cascade.refine(np.full((9, 9), level, "u1"), start) for level in (0, 255))
+    np.testing.assert_array_equal(black, white)
+
+
+@pytest.mark.parametrize(
+    ("yaw", "step"),
+    [(7, 1), (-7, -1), (0, 0), (15, 1.5), (25, 2), (-30, -2), (43, 2.75), (-100, -3)],
+)
+def test_the_yaw_picks_a_partition_and_a_left_turn_is_mirrored(yaw, step):
+    class Nudge(int):
+        def refine(self, grey, start):
+            return start + np.array([self, 0])
+
+    points = np.random.default_rng(0).uniform(50, 150, (25, 2))
+    points[:2] = [[20, 20], [180, 180]]  # at the scale of the crop
+    head = Head(1, Pose(yaw, 0, 0), points, np.ones(25))
+    aligned = Aligner([Nudge(1), Nudge(2), Nudge(3)], [15, 40])(np.zeros((200, 200, 3), "u1"), head)
+    assert aligned.points == pytest.approx(points + np.array([step, 0]))

@@ -1,0 +1,110 @@
+import inspect
+import logging
+import re
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from barnsight import Analyzer, BarnsightError
+from barnsight.backends.engines import PROFILES, build_engine
+from barnsight.bundle import NET_NAMES, Bundle
+from barnsight_export.cli import engine
+from tests.support import fake_gpu
+from tests.tensorrt.parity import assert_same_faces
+
+rtx = pytest.importorskip("tensorrt_rtx", reason="needs the tensorrt-test extra")
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    gpu = fake_gpu.FakeGpu(rtx)
+    monkeypatch.setitem(sys.modules, "tensorrt", gpu.tensorrt)
+    monkeypatch.setitem(sys.modules, "pycuda", gpu.pycuda)
+    monkeypatch.setitem(sys.modules, "pycuda.driver", gpu.pycuda.driver)
+    yield gpu
+    assert gpu.depth == 0
+
+
+@pytest.mark.parametrize("precision", ["fp16", "fp32"])
+@pytest.mark.parametrize("net", NET_NAMES)
+def test_real_engines_build_from_the_shipped_nets(net, precision):
+    model = Bundle.open().onnx(net, precision)
+    assert len(build_engine(rtx, model, PROFILES[net])) > len(model) / 4
+
+
+def test_a_graph_that_does_not_parse_is_an_error():
+    with pytest.raises(BarnsightError, match="cannot parse"):
+        build_engine(rtx, b"baa", PROFILES["pose"])
+
+
+@pytest.mark.parametrize(
+    "double", [fake_gpu.Runtime, fake_gpu.ICudaEngine, fake_gpu.IExecutionContext]
+)
+def test_the_double_keeps_the_real_signatures(double):
+    for name, member in vars(double).items():
+        if name.startswith("_"):
+            continue
+        real = getattr(getattr(rtx, double.__name__), name)
+        assert isinstance(member, property) == isinstance(real, property)
+        if not isinstance(member, property):
+            overloads = re.findall(rf"{name}\((self: .*)\) ->", real.__doc__)
+            required = [re.findall(r"(\w+): [^=,]+(?:,|$)", overload) for overload in overloads]
+            assert list(inspect.signature(member).parameters) in required
+
+
+def test_auto_picks_tensorrt_says_so_and_finds_the_same_faces(gpu, analyzer, two_sheep, caplog):
+    caplog.set_level(logging.INFO, "barnsight")
+    on_gpu = Analyzer()
+    assert (on_gpu.backend.name, on_gpu.backend.precision) == ("tensorrt", "fp16")
+    assert "Back end: tensorrt" in caplog.text
+    with ThreadPoolExecutor(1) as other_thread:
+        other_thread.submit(assert_same_faces, on_gpu, analyzer, two_sheep).result()
+
+
+def test_engines_are_cached_and_rebuilt_when_stale_or_damaged(gpu, tmp_path):
+    engine(state_dir=tmp_path)
+    Analyzer(state_dir=tmp_path)
+    assert gpu.builds == 2
+    cached = next((tmp_path / "engines").iterdir())
+    cached.write_bytes(cached.read_bytes()[:-1])
+    Analyzer(state_dir=tmp_path)
+    assert gpu.builds == 3
+    gpu.tensorrt.__version__ = "11.4.0"
+    Analyzer(state_dir=tmp_path)
+    assert gpu.builds == 5
+    gpu.name = "Another GPU"
+    Analyzer(state_dir=tmp_path)
+    assert gpu.builds == 7
+
+
+def test_an_fp16_engine_that_gives_nan_is_replaced_by_fp32(gpu):
+    half = Bundle.open().onnx("pose", "fp16")
+    gpu.spoil = lambda model, values: values * np.nan if model == half else values
+    backend = Analyzer(backend="tensorrt").backend
+    assert (backend.name, backend.precision) == ("tensorrt", "fp32")
+
+
+def test_engines_that_drift_are_never_used(gpu):
+    gpu.spoil = lambda _, values: values + 0.5
+    assert Analyzer().backend.name == "cpu"
+    with pytest.raises(BarnsightError, match="fail the self-check"):
+        Analyzer(backend="tensorrt")
+
+
+def test_without_a_driver_tensorrt_is_not_touched(gpu, caplog):
+    def init():
+        raise gpu.pycuda.driver.Error("cuInit failed")
+
+    caplog.set_level(logging.INFO, "barnsight")
+    gpu.pycuda.driver.init, gpu.tensorrt.Runtime = init, pytest.fail
+    assert Analyzer().backend.name == "cpu" and "cuInit failed" in caplog.text
+    with pytest.raises(BarnsightError, match=r"cannot run: CUDA finds no usable GPU \(cuInit"):
+        Analyzer(backend="tensorrt")
+
+
+def test_an_old_tensorrt_is_named(gpu):
+    gpu.tensorrt.__version__ = "8.6.1"
+    with pytest.raises(BarnsightError, match=r"8\.6\.1 is older than 10\.3"):
+        Analyzer(backend="tensorrt")

@@ -1,0 +1,49 @@
+from tests.support.training import RECIPE  # isort: skip
+
+import numpy as np
+import pytest
+
+from barnsight.bundle import NET_NAMES
+from barnsight.yaml_file import read_yaml
+from barnsight_training.evaluation import evaluate
+from barnsight_training.nets import as_device_net
+from barnsight_training.rebuild import net_from_bundle
+from barnsight_training.recipe import Recipe
+
+
+@pytest.fixture(scope="module")
+def report(analyzer, data):
+    photos = [photo for photo in read_yaml(RECIPE, Recipe).photos(data) if photo.fold == 0]
+    return evaluate(analyzer.pipeline, photos)
+
+
+def test_it_finds_and_places_the_faces_of_the_test_fold(report):
+    figures = report["people"]
+    assert figures["faces"] == 93
+    assert figures["found"] >= 0.95 and figures["success"] >= 0.94
+    assert figures["mne"] <= 0.028 and figures["mne"] < figures["mne_before_ert"]
+
+
+def test_its_poses_are_right(report):
+    pose, symmetry = report["people.pose"], report["people.symmetry"]
+    assert pose["pose_mae"] <= 0.6 * pose["pose_mae_of_the_mean"]
+    assert pose["yaw_nose_correlation"] >= 0.8
+    assert symmetry["mirrored_yaw_gap"] <= 4
+    assert symmetry["roll_after_20_degrees"] == pytest.approx(20, abs=3)
+
+
+def test_it_rarely_sees_sheep_where_there_are_none(report):
+    assert report["sheepless"]["photos"] == 80 and report["sheepless"]["false_per_100"] <= 5
+
+
+def test_its_recorded_figures_are_current(report, analyzer):
+    recorded = analyzer.bundle.manifest.accuracy
+    assert recorded["people"]["mne"] == pytest.approx(report["people"]["mne"], abs=0.0005)
+
+
+@pytest.mark.parametrize("name", NET_NAMES)
+def test_nets_rebuilt_for_training_give_the_bundles_outputs(analyzer, two_sheep, name):
+    images = np.ascontiguousarray(two_sheep[None, 72:328:2, 62:318:2])
+    rebuilt = as_device_net(net_from_bundle(analyzer.bundle, name))(images)
+    for output, values in analyzer.backend.nets[name](images).items():
+        assert rebuilt[output] == pytest.approx(values, abs=2e-3)
