@@ -84,8 +84,8 @@ def our_ert() -> Cascade:
         thresholds=rng.uniform(-32, 32, (STAGES, TREES, inner)).astype(np.float32),
         moved=np.tile(np.arange(POINTS, dtype=np.uint16), STAGES),
         moved_ends=np.arange(1, STAGES + 1, dtype=np.int32) * POINTS,
-        leaves=rng.integers(-999, 999, STAGES * TREES * (inner + 1) * POINTS * 2, dtype=np.int16),
-        leaf_steps=np.full(STAGES, 1e-6, np.float32),
+        leaves=rng.integers(-127, 127, STAGES * TREES * (inner + 1) * POINTS * 2, dtype=np.int8),
+        leaf_steps=np.full(STAGES, 1e-5, np.float32),
     )
 
 
@@ -121,8 +121,8 @@ def analyze_seconds(clip: Path) -> float:
     command = [sys.executable, "-m", "barnsight", "analyze", "--backend", "cpu", str(clip)]
     lines = subprocess.check_output(command, stderr=subprocess.DEVNULL).splitlines()
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    if not all(json.loads(line)["faces"] for line in lines):
-        sys.exit("A frame had no face, which would flatter the figure. Use a clearer photo.")
+    if not all(len(json.loads(line)["faces"]) == 1 for line in lines):
+        sys.exit("Not every frame had exactly one face. Use a clear photo of one sheep.")
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 

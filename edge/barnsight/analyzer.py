@@ -1,20 +1,41 @@
 """The Python interface: images in, faces out."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from barnsight.backends.choice import BackendChoice, open_backend
 from barnsight.bundle import Bundle
-from barnsight.vision.arrays import Image
+from barnsight.vision.arrays import Box, Image
 from barnsight.vision.face import Face
 from barnsight.vision.pipeline import Pipeline
 from barnsight.vision.tracker import Tracker
 
-Follower = Callable[[Image, float], list[Face]]
-"""Takes one camera's frames in order, each with its time in seconds."""
+_SEARCH_SECONDS = 0.3
+
+
+@dataclass
+class Follower:
+    """Call it with one camera's frames in order, each with its time in seconds."""
+
+    _pipeline: Pipeline
+    _tracker: Tracker
+    _inferred: frozenset[str]
+    _known: Sequence[Box] = ()
+    _searched: float = -np.inf
+
+    def __call__(self, image: Image, seconds: float) -> list[Face]:
+        # Known faces are followed from their last points. Newcomers can wait for a moment.
+        search = not self._known or not 0 <= seconds - self._searched < _SEARCH_SECONDS
+        if search:
+            self._searched = seconds
+        heads = self._pipeline(_bgr(image), self._known, search)
+        self._known = [head.box for head in heads]
+        tracked = self._tracker.update(heads, seconds)
+        return [Face.of(head, self._inferred, track) for track, head in tracked]
 
 
 class Analyzer:
@@ -46,13 +67,7 @@ class Analyzer:
 
     def follower(self, smoothing: bool = True) -> Follower:
         """Like `analyze` for the frames of one camera or clip, whose faces get tracks."""
-        tracker = Tracker(self._track_numbers, smoothing)
-
-        def follow(image: Image, seconds: float) -> list[Face]:
-            tracked = tracker.update(self.pipeline(_bgr(image)), seconds)
-            return [Face.of(head, self._inferred, track) for track, head in tracked]
-
-        return follow
+        return Follower(self.pipeline, Tracker(self._track_numbers, smoothing), self._inferred)
 
 
 def _bgr(image: Image) -> Image:

@@ -1,3 +1,4 @@
+import itertools
 import subprocess
 import sys
 
@@ -5,6 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
+from barnsight.cameras.video import read_video
+from barnsight.demo.show import CLIP
 from barnsight.vision.scheme import CORE, MIRROR_ORDER
 
 
@@ -74,6 +77,31 @@ def test_a_still_face_does_not_shimmer(analyzer, two_sheep):
         return np.linalg.norm(shapes - shapes.mean(axis=0), axis=-1).mean() / faces[0].box[3]
 
     assert jitter(True) < min(0.003, 0.6 * jitter(False))
+
+
+def test_a_newcomer_is_soon_seen_beside_a_known_face_and_a_leaver_is_dropped_at_once(
+    analyzer, two_sheep
+):
+    alone, follow = two_sheep.copy(), analyzer.follower()
+    alone[:, 360:] = two_sheep[:, :1]
+    frames = [alone] * 3 + [two_sheep] * 10 + [np.roll(alone, 45, axis=1), np.zeros_like(alone)]
+    tracks = [sorted(face.track for face in follow(f, i / 25)) for i, f in enumerate(frames)]
+    assert [len(numbers) for numbers in tracks[:3] + tracks[-3:]] == [1, 1, 1, 2, 1, 0]
+    assert tracks[-2] == tracks[0]
+
+
+def test_following_places_points_as_a_fresh_look_does(analyzer):
+    follow, errors = analyzer.follower(), []
+    for frame in itertools.islice(read_video(CLIP), 40):
+        image = frame.image()
+        pairs = zip(
+            *map(left_to_right, (follow(image, frame.seconds), analyzer.analyze(image))),
+            strict=True,
+        )
+        errors += [
+            np.linalg.norm(points(a) - points(b), axis=1).mean() / b.box[2] for a, b in pairs
+        ]
+    assert np.mean(errors) < 0.006
 
 
 def test_a_grey_image_is_enough(analyzer, two_sheep):

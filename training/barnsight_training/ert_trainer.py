@@ -62,7 +62,7 @@ def _train_forest(
         trees=recipe.trees, depth=recipe.depth, shrinkage=recipe.shrinkage, judged=2,
     )  # fmt: skip
 
-    step = max(float(np.abs(trees.leaves).max()), 1e-9) / np.iinfo(np.int16).max
+    step = max(float(np.abs(trees.leaves).max()), 1e-9) / np.iinfo(np.int8).max
     return Cascade(
         mean_shape=mean_shape,
         normalise=np.array(True),
@@ -73,7 +73,7 @@ def _train_forest(
         thresholds=trees.thresholds[None],
         moved=np.array(plan.points, np.uint16),
         moved_ends=np.array([len(plan.points)], np.int32),
-        leaves=np.rint(trees.leaves / step).astype(np.int16).ravel(),
+        leaves=np.rint(trees.leaves / step).astype(np.int8).ravel(),
         leaf_steps=np.array([step], np.float32),
     )
 

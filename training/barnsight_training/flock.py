@@ -1,4 +1,4 @@
-"""Puts portraits into a flock: heads cut out along their landmarks, recoloured, set against wool."""
+"""Puts portraits into a flock: heads cut out along their landmarks, and set against wool."""
 
 import cv2
 import numpy as np

@@ -13,33 +13,38 @@ from barnsight_training.labels import Photo
 
 
 class NetRecipe(Section):
-    backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"
+    backbone: str
     pretrained: bool = True
-    steps: PositiveInt = 6000
+    steps: PositiveInt
     batch: PositiveInt
     learning_rate: float = Field(0.002, gt=0)
     min_score: float = Field(gt=0, lt=1)
 
 
 class DetectorRecipe(NetRecipe):
+    # It has no squeeze-and-excite, whose pooling would make a face's score depend on the frame.
+    backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"
+    steps: PositiveInt = 7600
     batch: PositiveInt = 6
-    min_score: float = Field(0.2, gt=0, lt=1)
+    min_score: float = Field(0.25, gt=0, lt=1)
 
 
 class PoseRecipe(NetRecipe):
+    backbone: str = "mobilenetv3_large_100.ra_in1k"
+    steps: PositiveInt = 5200
     batch: int = Field(32, ge=4)
-    min_score: float = Field(0.7, gt=0, lt=1)
+    min_score: float = Field(0.9, gt=0, lt=1)
 
 
 class ErtRecipe(Section):
     yaw_limits: tuple[float, ...] = (15.0, 40.0)
-    samples: PositiveInt = 12_000
+    samples: PositiveInt = 18_000
     stages: PositiveInt = 4
-    trees: PositiveInt = 60
+    trees: PositiveInt = 80
     depth: int = Field(4, ge=1, le=8)
     pixels: int = Field(160, ge=2, le=4096)
-    shrinkage: float = Field(0.08, gt=0, le=1)
-    start_error_scale: tuple[float, float] = (0.7, 2.0)
+    shrinkage: float = Field(0.06, gt=0, le=1)
+    start_error_scale: tuple[float, float] = (0.5, 1.5)
 
 
 class Recipe(Section):

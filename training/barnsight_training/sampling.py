@@ -31,7 +31,8 @@ class Sampler:
     ) -> None:
         self.faces = [(photo, face) for photo in photos for face in filter(only, photo.faces)]
         shares = nca_shares(np.array([face.pose.yaw for _, face in self.faces]))
-        # A tiny face has little to teach, and its labels are the least exact.
+        # A tiny or mostly hidden face has little to teach, and its labels are the least exact.
+        shares *= np.clip([(face.visible.sum() / 6) ** 2 for _, face in self.faces], 0.3, 1)
         shares *= np.clip([long_edge(face.box) / 64 for _, face in self.faces], 0.3, 1)
         self._face_shares = shares
         self._photos, self._mistakes = photos, mistakes

@@ -4,7 +4,4 @@ bodies: [sheep-side/bodies.json]
 sheepless: [no-sheep]
 model_labels: [model-labelled.json]
 folds: folds.csv
-held_out_folds: [0, 1]
-rounds: 3
-detector: {steps: 3000}
-pose: {steps: 3900}
+held_out_folds: [0]

@@ -1,13 +1,14 @@
 """A cascade of regression forests (Kazemi and Sullivan's ERT), held as plain arrays."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from barnsight.vision.arrays import Array, Points
-from barnsight.vision.ert_kernel import run_cascade
+from barnsight.vision.ert_kernel import LANES, run_cascade
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Cascade:
             "thresholds": (np.float32, (forests, trees, inner)),
             "moved": (np.uint16, (moves,)),
             "moved_ends": (np.int32, (forests,)),
-            "leaves": (np.int16, (moves * 2 * trees * (inner + 1),)),
+            "leaves": (np.int8, (moves * 2 * trees * (inner + 1),)),
             "leaf_steps": (np.float32, (forests,)),
         }
         for name, layout in layouts.items():
@@ -66,6 +67,10 @@ class Cascade:
             if present:
                 raise ValueError(fault)
 
+    @cached_property
+    def _padded_leaves(self) -> Array:
+        return np.pad(self.leaves, (0, LANES))
+
     def refine(self, grey: Array, start: Points) -> Points:
         """Sub-pixel points in a uint8 grey image, from a first guess of them."""
         shape = np.array(start, np.float32, order="C")
@@ -74,9 +79,9 @@ class Cascade:
         run_cascade(
             grey, shape, self.mean_shape, bool(self.normalise),
             self.anchors, self.weights, self.offsets, self.splits, self.thresholds,
-            self.moved, self.moved_ends, self.leaves, self.leaf_steps,
+            self.moved, self.moved_ends, self._padded_leaves, self.leaf_steps,
         )  # fmt: skip
         return shape
 
     def save(self, file: IO[bytes] | Path) -> None:
-        np.savez(file, **vars(self))
+        np.savez(file, **asdict(self))

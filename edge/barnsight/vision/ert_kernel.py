@@ -11,6 +11,9 @@ from barnsight.vision.arrays import Array, Points
 CONTRAST_FLOOR = 4.0
 """Grey levels. Keeps a flat patch's noise from being stretched into a pattern."""
 
+LANES = 32
+"""Leaves are added in whole vectors and the surplus ignored, so their table needs this padding."""
+
 
 def compiled(function: Callable[..., Any]) -> Any:
     try:
@@ -66,11 +69,29 @@ def find_leaves(values: Array, splits: Array, thresholds: Array, nodes: Array) -
     first = 0
     while first < inner:
         for tree in range(len(nodes)):
-            node = np.uint32(nodes[tree])
+            node = nodes[tree]
             difference = values[splits[tree, node, 0]] - values[splits[tree, node, 1]]
             nodes[tree] = 2 * node + 2 - (difference > thresholds[tree, node])
         first = 2 * first + 1
-    nodes -= np.int32(inner)
+    nodes -= np.uint32(inner)
+
+
+@compiled
+def add_leaves(table: Array, nodes: Array, leaves_a_tree: int, width: int) -> Array:
+    """The sum of each tree's leaf. Four rows at a time keep several cache misses in flight."""
+    lanes = np.uint64(-(-width // LANES) * LANES)
+    sums = np.zeros(lanes, np.int32)
+    rows = ((np.arange(len(nodes)) * leaves_a_tree + nodes) * width).astype(np.uint64)
+    fours = len(rows) - len(rows) % 4
+    # Unsigned indices spare Numba its check for negative ones, and the loops vectorise.
+    for tree in range(0, fours, 4):
+        a, b, c, d = rows[tree], rows[tree + 1], rows[tree + 2], rows[tree + 3]
+        for i in range(lanes):
+            sums[i] += np.int16(table[a + i] + table[b + i] + table[c + i] + table[d + i])
+    for row in rows[fours:]:
+        for i in range(lanes):
+            sums[i] += table[row + i]
+    return sums
 
 
 @compiled
@@ -82,7 +103,7 @@ def run_cascade(
     """Move `shape` in place through each forest in turn."""
     forests, trees, inner = thresholds.shape
     values = np.empty(anchors.shape[1], np.float32)
-    nodes = np.empty(trees, np.int32)
+    nodes = np.empty(trees, np.uint32)
     start = 0
     for forest in range(forests):
         a, b = similarity(mean_shape, shape)
@@ -91,14 +112,9 @@ def run_cascade(
         )
         find_leaves(values, splits[forest], thresholds[forest], nodes)
         points = moved[start : moved_ends[forest]]
-        width = 2 * len(points)
-        table = leaves[start * 2 * trees * (inner + 1) :]
-        sums = np.zeros(width, np.int32)
-        for tree in range(trees):
-            # Unsigned indices spare Numba its check for negative ones, and the loop vectorises.
-            row = np.uint64((tree * (inner + 1) + nodes[tree]) * width)
-            for column in range(np.uint64(width)):
-                sums[column] += table[row + column]
+        sums = add_leaves(
+            leaves[start * 2 * trees * (inner + 1) :], nodes, inner + 1, 2 * len(points)
+        )
         for i, point in enumerate(points):
             x, y = sums[2 * i] * leaf_steps[forest], sums[2 * i + 1] * leaf_steps[forest]
             shape[point, 0] += a * x - b * y

@@ -1,5 +1,6 @@
 """Runs the pose net on face crops: angles, coarse points, and whether it is a face at all."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,7 +31,7 @@ class Head:
         return box_around(self.points[:CORE])
 
 
-def look(net: Net, image: Image, boxes: list[Box], mirrored: bool = False) -> list[Head]:
+def look(net: Net, image: Image, boxes: Sequence[Box], mirrored: bool = False) -> list[Head]:
     """One head for each box, seen directly or in a mirror."""
     heads = []
     order = MIRROR_ORDER if mirrored else slice(None)
@@ -53,7 +54,7 @@ def look(net: Net, image: Image, boxes: list[Box], mirrored: bool = False) -> li
     return heads
 
 
-def look_closely(net: Net, image: Image, boxes: list[Box]) -> list[Head]:
+def look_closely(net: Net, image: Image, boxes: Sequence[Box]) -> list[Head]:
     """The mean of a direct and a mirrored look, whose errors partly cancel."""
     pairs = zip(look(net, image, boxes), look(net, image, boxes, mirrored=True), strict=True)
     return [

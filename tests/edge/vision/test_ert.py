@@ -25,8 +25,8 @@ def random_cascade(rng):
         thresholds=rng.normal(0, 1, (3, TREES, inner)).astype("f4"),
         moved=np.concatenate(moved).astype("u2"),
         moved_ends=np.cumsum([len(points) for points in moved], dtype="i4"),
-        leaves=rng.integers(-30000, 30000, sum(map(len, moved)) * 2 * TREES * (inner + 1), "i2"),
-        leaf_steps=np.full(3, 1e-6, "f4"),
+        leaves=rng.integers(-127, 127, sum(map(len, moved)) * 2 * TREES * (inner + 1), "i1"),
+        leaf_steps=np.full(3, 2e-4, "f4"),
     )
 
 
