@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -54,7 +55,7 @@ def analyze_paths(
 
 
 def _files(path: Path) -> list[Path]:
-    if not path.is_dir():
+    if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises in a closed folder
         return [path]
     if files := files_in(path, PHOTO_SUFFIXES | CLIP_SUFFIXES):
         return files

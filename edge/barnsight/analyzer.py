@@ -50,11 +50,12 @@ class Analyzer:
         self.bundle = Bundle.open(model)
         self.model_id = self.bundle.manifest.id
         self.backend = open_backend(self.bundle, BackendChoice(backend), state_dir)
-        nets = self.bundle.manifest.nets
+        nets, aligner = self.bundle.manifest.nets, self.bundle.aligner()
+        aligner.partitions[0].warm_up()
         self.pipeline = Pipeline(
             detector=self.backend.nets["detector"],
             pose=self.backend.nets["pose"],
-            align=self.bundle.aligner(),
+            align=aligner,
             min_proposal_score=nets["detector"].min_score,
             min_face_score=nets["pose"].min_score,
         )

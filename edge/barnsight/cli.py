@@ -33,7 +33,7 @@ def _options(
 ) -> None:
     # OpenCV's pool costs more than it saves on crops, and its log repeats our own errors.
     cv2.setNumThreads(1)
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # it moved in OpenCV 5
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """The daemon's settings. docs/settings.md describes them."""
 
+import os
 import re
 import socket
 from pathlib import Path
@@ -16,6 +17,7 @@ from pydantic import (
 )
 
 from barnsight.backends.choice import BackendChoice
+from barnsight.cameras.video import is_clip
 from barnsight.yaml_file import FilePath, Section, beside_file
 
 MAX_CAMERAS = 64
@@ -114,7 +116,7 @@ class CameraSettings(Login):
         if not clear:
             raise ValueError(
                 "has a URL whose host or port is unclear. If it holds a password, "
-                "move the login to username and password_file."
+                "move the login to username and password_file. Write any other @ as %40."
             )
         if self.username and parts.username:
             raise ValueError("has a login in its URL and a username too. Keep one.")
@@ -126,19 +128,20 @@ class CameraSettings(Login):
 
 def _login_spills(parts: SplitResult) -> bool:
     """A / ? or # in a password ends the host early, and leaves the @ behind it."""
-    return ":" in parts.netloc and (
-        "@" in parts.path + parts.fragment or "@" in parts.query.partition("=")[0]
-    )
+    after_host = parts.path + parts.fragment + ("" if parts.path else parts.query)
+    return ":" in parts.netloc and "@" in after_host
 
 
 def _local(name: str, info: ValidationInfo) -> Path:
     path = beside_file(Path(name), info)
     # A USB camera may be plugged in later.
-    if path.is_file() or path.is_relative_to("/dev"):
+    if (os.access(path, os.R_OK) and path.is_file()) or not is_clip(path):
         return path
     # What is no file may be a mistyped URL, with a password in it.
     shown = path if re.fullmatch(r"[\w ./~()-]+", name) else "that place"
-    raise ValueError(f"has no clip at {shown}. Check the path, or start a stream with rtsp://.")
+    raise ValueError(
+        f"has no clip at {shown} that can be read. Check the path, or start a stream with rtsp://."
+    )
 
 
 class WebSettings(Section):

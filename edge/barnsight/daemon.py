@@ -1,6 +1,7 @@
 """The daemon: take the newest frame of the camera that is most overdue, analyse it, publish."""
 
 import logging
+import math
 import signal
 import threading
 import time
@@ -9,6 +10,7 @@ from functools import partial
 
 from barnsight.analyzer import Analyzer, Follower
 from barnsight.cameras.camera import Arrival, Camera
+from barnsight.cameras.video import VideoError
 from barnsight.config import CameraSettings, Settings
 from barnsight.publish.messages import Envelopes, encode, frame_fields, model_message
 from barnsight.publish.mqtt import OFFLINE, ONLINE, Publisher
@@ -95,7 +97,14 @@ class Daemon:
         self._frame_came.wait(wait_seconds)
 
     def _analyse(self, watch: _Watch, arrival: Arrival) -> None:
-        image = arrival.frame.image()
+        try:
+            image = arrival.frame.image()
+        except VideoError as error:
+            log.error("Camera %s is left alone: %s. Change its format.", watch.name, error)
+            watch.camera.stop()
+            watch.analysing.due = math.inf
+            self._report(watch.name, online=False)
+            return
         faces = watch.follow(image, arrival.monotonic)
         if faces and watch.publishing:
             if arrival.monotonic < watch.publishing.due:

@@ -93,11 +93,10 @@ def _as_typed(node: yaml.Node, keys: Keys, lines: dict[Keys, int], path: Path) -
     if len(keys) > 8 or len(lines) > 10_000:
         raise SettingsError(f"{path} nests or repeats itself too much. Write its aliases out.")
     if isinstance(node, yaml.ScalarNode):
-        # YAML takes !text for a tag and &text for an anchor, and would drop such a password.
-        if not node.value and node.style is None and node.end_mark.index > node.start_mark.index:
+        if _loses_text(node, keys):
             raise SettingsError(
                 f"{path}, line {node.start_mark.line + 1}: {_dotted(keys)} starts with a sign "
-                "that means something in YAML. Put the value in quotes."
+                "that means something in YAML, or is empty. Put the value in quotes."
             )
         return None if node.tag.endswith(":null") else node.value
     if isinstance(node, yaml.SequenceNode):
@@ -110,8 +109,11 @@ def _as_typed(node: yaml.Node, keys: Keys, lines: dict[Keys, int], path: Path) -
         if key == "<<" and isinstance(value_node, yaml.MappingNode):
             merged |= _as_typed(value_node, (*keys, key), lines, path)
             continue
-        if ":" in key and key_node.style is None and value_node.tag.endswith(":null"):
-            raise SettingsError(f"{path}, line {line}: put a space after the colon.")
+        if node.flow_style and value_node.value == "" and value_node.style is None:
+            # This "key" may be the tail of a password, so it is not shown.
+            raise SettingsError(
+                f"{path}, line {line}: put a space after the colon, and quote values with commas."
+            )
         if key in values:
             raise SettingsError(
                 f"{path}, line {line}: {_dotted((*keys, key))} is already set on line "
@@ -120,6 +122,16 @@ def _as_typed(node: yaml.Node, keys: Keys, lines: dict[Keys, int], path: Path) -
         lines[(*keys, key)] = line
         values[key] = _as_typed(value_node, (*keys, key), lines, path)
     return merged | values
+
+
+def _loses_text(node: yaml.ScalarNode, keys: Keys) -> bool:
+    """YAML takes !text for a tag, &text for an anchor and #text for a comment."""
+    if node.style is not None:
+        return False
+    swallowed = node.end_mark.index - node.start_mark.index > len(node.value)
+    if keys[-1:] == ("password",):
+        return swallowed or node.tag.endswith(":null")
+    return swallowed and not node.value
 
 
 def _describe(error: ErrorDetails, lines: dict[Keys, int], path: Path) -> str:

@@ -28,7 +28,7 @@ _PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16")
 def write_bundle(run: Run, folder: Path, name: str) -> Bundle:
     """An older bundle in `folder` is replaced once the new one has passed its checks."""
     cascades, samples = run.partitions(), run.samples()
-    if not (folder / MANIFEST).exists() and folder.exists() and any(folder.iterdir()):
+    if not (folder / MANIFEST).exists() and {file.name for file in folder.glob("*")} - {MODEL_CARD}:
         raise SettingsError(f"{folder} holds other files. Choose a new or empty folder.")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".bundle-") as temporary:

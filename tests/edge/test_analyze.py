@@ -93,3 +93,13 @@ def test_a_drawing_never_replaces_an_input(tmp_path, two_sheep):
         cv2.imwrite(str(tmp_path / name), two_sheep)
     assert run("barnsight", "analyze", tmp_path, "--draw", tmp_path).returncode == 0
     assert (tmp_path / "a-faces.jpg").read_bytes() == (tmp_path / "a.jpg").read_bytes()
+
+
+def test_a_torn_kernel_cache_is_made_again(tmp_path, two_sheep, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    cv2.imwrite(str(tmp_path / "a.png"), two_sheep)
+    first = run("barnsight", "analyze", tmp_path / "a.png")
+    cached = list((tmp_path / "cache").rglob("*.nb?"))
+    for file in cached:
+        file.write_bytes(b"")
+    assert cached and run("barnsight", "analyze", tmp_path / "a.png").stdout == first.stdout

@@ -100,7 +100,15 @@ def test_a_folder_of_other_files_is_not_written_into(folder):
         bundling.write_bundle(Run.open(folder / "run"), folder / "empty", "tiny")
 
 
-def test_a_run_is_not_resumed_under_another_recipe(folder):
-    recipe = Run.open(folder / "run").recipe.model_copy(update={"seed": 1})
-    with pytest.raises(BarnsightError, match="another recipe"):
-        Run.start(folder / "run", recipe)
+def test_a_run_is_not_resumed_under_another_recipe_or_other_labels(folder):
+    recipe = Run.open(folder / "run").recipe
+    photos = recipe.training_photos(folder)
+    for changed in ((recipe.model_copy(update={"seed": 1}), photos), (recipe, photos[1:])):
+        with pytest.raises(BarnsightError, match="another recipe or other labels"):
+            Run.start(folder / "run", *changed)
+
+
+def test_a_wrong_backbone_is_one_sentence(folder):
+    (folder / "wrong.yaml").write_text(RECIPE.replace("{pretrained", "{backbone: baa, pretrained"))
+    result = run("edge-train", "fit", folder / "wrong.yaml", "--data", folder, "-o", folder / "w")
+    assert result.returncode == 2 and "backbone baa" in result.stderr

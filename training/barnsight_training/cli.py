@@ -29,8 +29,7 @@ def fit(
         from barnsight_training.run import Run
 
     plan = read_yaml(recipe, Recipe)
-    plan.training_photos(data)  # so that bad labels leave no run behind
-    fit(Run.start(out, plan), data)
+    fit(Run.start(out, plan, plan.training_photos(data)), data)
     print(f"Done. Next: edge-export bundle {out} -o BUNDLE")
 
 

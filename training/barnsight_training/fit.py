@@ -5,8 +5,10 @@ import logging
 import multiprocessing
 import os
 import signal
+import threading
+from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 from dataclasses import asdict
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import cv2
@@ -14,6 +16,7 @@ import numpy as np
 import torch
 
 from barnsight.command import log_to_stderr
+from barnsight.errors import BarnsightError
 from barnsight.vision.pose import CROP_PIXELS
 from barnsight_training.composites import composite
 from barnsight_training.labels import Photo
@@ -33,19 +36,14 @@ def fit(run: Run, data: Path) -> None:
     """Do whatever the run folder does not hold yet."""
     photos = _photos(run, data)
     log.info("Training on %d faces in %d photos", sum(len(p.faces) for p in photos), len(photos))
-    with multiprocessing.get_context("spawn").Pool(_WORKERS, _start_worker) as pool:
-        for done in range(run.recipe.rounds):
-            if done and not _mistakes_path(run, done).exists():
-                log.info("Mining hard negatives for round %d of %d", done + 1, run.recipe.rounds)
-                shares = pool.starmap(_mine_share, [(run, data, i) for i in range(_WORKERS)])
-                mistakes = [asdict(mistake) for share in shares for mistake in share]
-                with replacing(_mistakes_path(run, done)) as file:
-                    file.write(json.dumps(mistakes).encode())
-                log.info("Found %d hard negatives", len(mistakes))
-            pool.starmap(_train_round, [(run, data, name, done) for name in NETS])
-        partitions = range(len(run.recipe.ert.yaw_limits) + 1)
-        missing = [index for index in partitions if not run.partition_path(index).exists()]
-        pool.starmap(_train_partition, [(run, data, index) for index in missing])
+    spawn = multiprocessing.get_context("spawn")
+    try:
+        with ProcessPoolExecutor(_WORKERS, spawn, _start_worker) as pool:
+            _train_all(run, data, pool)
+    except BrokenProcessPool:
+        raise BarnsightError(
+            "A training process was killed, perhaps for memory. Run the command again to resume."
+        ) from None
     if not run.samples_path.exists():
         crops = [composite(photos, yaw, CROP_PIXELS)[0] for yaw in (0, 25, -25)]
         # A landmark that few faces have labelled is still mostly the template's.
@@ -54,8 +52,31 @@ def fit(run: Run, data: Path) -> None:
             np.savez(file, crops=crops, labelled=labelled)
 
 
+def _train_all(run: Run, data: Path, pool: ProcessPoolExecutor) -> None:
+    for done in range(run.recipe.rounds):
+        if done and not _mistakes_path(run, done).exists():
+            log.info("Mining hard negatives for round %d of %d", done + 1, run.recipe.rounds)
+            shares = pool.map(partial(_mine_share, run, data), range(_WORKERS))
+            mistakes = [asdict(mistake) for share in shares for mistake in share]
+            with replacing(_mistakes_path(run, done)) as file:
+                file.write(json.dumps(mistakes).encode())
+            log.info("Found %d hard negatives", len(mistakes))
+        list(pool.map(partial(_train_round, run, data, rounds_done=done), NETS))
+    partitions = range(len(run.recipe.ert.yaw_limits) + 1)
+    missing = [index for index in partitions if not run.partition_path(index).exists()]
+    list(pool.map(partial(_train_partition, run, data), missing))
+
+
+def _end_with_parent() -> None:
+    """An orphan would go on writing checkpoints under the run that resumes."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
 def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     log_to_stderr()
     cv2.setNumThreads(1)
     torch.set_num_threads(max(1, (os.cpu_count() or 1) // _WORKERS))

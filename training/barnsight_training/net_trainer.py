@@ -7,6 +7,7 @@ import time
 import numpy as np
 import torch
 
+from barnsight.errors import SettingsError
 from barnsight_training.detector_task import detector_loss
 from barnsight_training.nets import NETS, DetectorNet
 from barnsight_training.pose_task import pose_loss
@@ -21,7 +22,13 @@ _CHECKPOINT_STEPS = 100
 def train_net(run: Run, name: str, sampler: Sampler, until_step: int) -> None:
     recipe, checkpoint = run.net_recipe(name), run.checkpoint(name)
     torch.manual_seed(run.recipe.seed)
-    net = NETS[name](recipe.backbone, recipe.pretrained)
+    try:
+        net = NETS[name](recipe.backbone, recipe.pretrained)
+    except (AttributeError, OSError, RuntimeError) as error:
+        raise SettingsError(
+            f"Cannot load the backbone {recipe.backbone} ({str(error).splitlines()[0]}). "
+            "Name one of timm's MobileNets, and check that huggingface.co can be reached."
+        ) from None
     net.to(memory_format=torch.channels_last).train()
     for stage in net.trunk.stages:
         stage.train(next(stage.parameters()).requires_grad)

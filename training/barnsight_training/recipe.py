@@ -1,9 +1,10 @@
 """What to train on and for how long, and the photos that this names."""
 
 import csv
+from itertools import pairwise
 from pathlib import Path
 
-from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
 
 from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in
 from barnsight.errors import BarnsightError
@@ -45,6 +46,13 @@ class ErtRecipe(Section):
     pixels: int = Field(160, ge=2, le=4096)
     shrinkage: float = Field(0.06, gt=0, le=1)
     start_error_scale: tuple[float, float] = (0.5, 1.5)
+
+    @field_validator("yaw_limits")
+    @classmethod
+    def _rising(cls, limits: tuple[float, ...]) -> tuple[float, ...]:
+        if any(low >= high for low, high in pairwise((0, *limits, 180))):
+            raise ValueError("must rise, between 0 and 180. Try [15, 40].")
+        return limits
 
 
 class Recipe(Section):

@@ -9,9 +9,11 @@ from typing import IO, Any
 import numpy as np
 import torch
 
+from barnsight.bundle import checksum
 from barnsight.errors import BarnsightError, SettingsError
 from barnsight.vision.arrays import Array
 from barnsight.vision.ert import Cascade
+from barnsight_training.labels import Photo
 from barnsight_training.nets import NETS, AnyNet
 from barnsight_training.recipe import NetRecipe, Recipe
 
@@ -31,13 +33,22 @@ class Run:
     recipe: Recipe
 
     @classmethod
-    def start(cls, folder: Path, recipe: Recipe) -> "Run":
-        """A new run, or the one in that folder if it has the same recipe."""
-        if (folder / "recipe.json").exists() and cls.open(folder).recipe != recipe:
-            raise SettingsError(f"{folder} holds a run of another recipe. Choose a new folder.")
+    def start(cls, folder: Path, recipe: Recipe, photos: list[Photo]) -> "Run":
+        """A new run, or the one in that folder if it has the same recipe and labels."""
+        labels = repr([(p.path.name, [np.round(f.box).tolist() for f in p.faces]) for p in photos])
+        identity = {
+            "recipe.json": recipe.model_dump_json(indent=1).encode(),
+            "labels.sha256": checksum(labels.encode()).encode(),
+        }
+        begun = any(folder.glob("*.pt"))
         folder.mkdir(parents=True, exist_ok=True)
-        with replacing(folder / "recipe.json") as file:
-            file.write(recipe.model_dump_json(indent=1).encode())
+        for name, content in identity.items():
+            if not begun:
+                (folder / name).write_bytes(content)
+            elif (folder / name).read_bytes() != content:
+                raise SettingsError(
+                    f"{folder} holds a run of another recipe or other labels. Choose a new folder."
+                )
         return cls(folder, recipe)
 
     @classmethod

@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from barnsight.cameras.video import Frame, LoginRefused, VideoError, is_clip, read_video
-
-log = logging.getLogger(__name__)
+from barnsight.repeats import QuietLog
 
 _FIRST_RETRY_SECONDS = 0.5
 _LAST_RETRY_SECONDS = 10.0
@@ -39,7 +38,7 @@ class Camera:
         self._name, self._source = name, source
         self._on_frame, self._on_status = on_frame, on_status
         self._newest: deque[Arrival] = deque(maxlen=1)
-        self._online, self._fault = False, ""
+        self._online, self._log = False, QuietLog(logging.getLogger(__name__))
         self._stopping = threading.Event()
         # A daemon thread, because nothing wakes a reader that is blocked on a dead stream.
         self._thread = threading.Thread(target=self._keep_reading, name=name, daemon=True)
@@ -61,6 +60,7 @@ class Camera:
     def _keep_reading(self) -> None:
         retry_seconds = _FIRST_RETRY_SECONDS
         while not self._stopping.is_set():
+            began = time.monotonic()
             try:
                 self._read()
                 if is_clip(self._source) or self._stopping.is_set():
@@ -73,7 +73,7 @@ class Camera:
             except Exception as error:
                 # The thread must live, and an unforeseen error's text may hold the URL.
                 fault = str(error) if isinstance(error, VideoError) else type(error).__name__
-            if self._online:
+            if self._online and time.monotonic() - began > _LAST_RETRY_SECONDS:
                 retry_seconds = _FIRST_RETRY_SECONDS
             self._went_offline(fault)
             self._stopping.wait(retry_seconds)
@@ -87,15 +87,14 @@ class Camera:
                 if self._stopping.wait(max(0, due - time.monotonic())):
                     return
                 if not self._online:
-                    self._online, self._fault = True, ""
-                    log.info("Camera %s is online.", self._name)
+                    self._online = True
+                    self._log.say(logging.INFO, f"Camera {self._name} is online.")
                     self._on_status(True)
                 self._newest.append(Arrival(frame, time.monotonic(), time.time()))
                 self._on_frame()
 
     def _went_offline(self, fault: str) -> None:
-        if fault != self._fault:
-            log.warning("Camera %s is offline: %s. Trying again.", self._name, fault)
+        self._log.say(logging.WARNING, f"Camera {self._name} is offline: {fault}. Trying again.")
         if self._online:
             self._on_status(False)
-        self._online, self._fault = False, fault
+        self._online = False

@@ -25,6 +25,7 @@ _STREAM_OPTIONS = {
     "allowed_media_types": "video",
     "analyzeduration": "500000",
 }
+_UNSPECIFIED, _USUAL_COLOUR_SPACES = 2, (0, 1, 4, 5, 6, 7, 9)
 _USUAL_FPS = 25
 _LONGEST_FRAME_SECONDS = 60
 
@@ -49,12 +50,19 @@ class Frame:
 
     def image(self) -> Image:
         """Upright, as a player would show it."""
-        stored = self.reformatter.reformat(self.decoded, format="bgr24").to_ndarray()
+        # FFmpeg refuses to convert from rare colour tags, and cheap cameras send odd ones.
+        self.decoded.color_trc = self.decoded.color_primaries = _UNSPECIFIED
+        if self.decoded.colorspace not in _USUAL_COLOUR_SPACES:
+            self.decoded.colorspace = _UNSPECIFIED
+        try:
+            stored = self.reformatter.reformat(self.decoded, format="bgr24").to_ndarray()
+        except av.FFmpegError:
+            raise VideoError("its pixel format cannot be converted") from None
         return np.ascontiguousarray(np.rot90(stored, round(self.decoded.rotation / 90)))
 
 
 def is_clip(source: str | Path) -> bool:
-    return isinstance(source, Path) and not source.is_relative_to("/dev")
+    return isinstance(source, Path) and not str(source).startswith(("/dev/video", "/dev/v4l/"))
 
 
 def read_video(source: str | Path) -> Generator[Frame, None, None]:
@@ -84,13 +92,17 @@ def _open(source: str | Path) -> InputContainer:
 
 def _frames(container: InputContainer, whole: bool) -> Iterator[Frame]:
     """A `whole` video must decode to its end. A live one gets over its damaged packets."""
-    if not container.streams.video or container.streams.video[0].codec_context is None:
+    videos = container.streams.video
+    # FFmpeg would play a text file, as if on a terminal.
+    if not videos or videos[0].codec_context is None or container.format.name == "tty":
         raise VideoError("it holds no video that can be decoded")
-    stream, reformatter = container.streams.video[0], VideoReformatter()
+    stream, reformatter = videos[0], VideoReformatter()
     stream.codec_context.thread_count = 1
     period = 1 / float(stream.average_rate or _USUAL_FPS)
     seconds, last_stamp, keyed = -period, None, whole
+    end = 0
     for packet in container.demux(stream):
+        end = max(end, (packet.pts or 0) + (packet.duration or 0))
         try:
             pictures = packet.decode()
         except av.InvalidDataError:
@@ -110,6 +122,5 @@ def _frames(container: InputContainer, whole: bool) -> Iterator[Frame]:
     if seconds < 0:
         raise VideoError("it holds no frames")
     # Only a container that counts its frames states its length exactly.
-    stated_seconds = (stream.duration or 0) * (stream.time_base or 0) if stream.frames else 0
-    if whole and last_stamp is not None and last_stamp + period + 1 < stated_seconds:
+    if whole and stream.frames and ((stream.duration or 0) - end) * (stream.time_base or 0) > 1:
         raise VideoError(f"it breaks off after {seconds:.1f} s")

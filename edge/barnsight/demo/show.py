@@ -43,8 +43,8 @@ def show(source: str | None, seconds: float | None) -> None:
         with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
             daemon.wait(seconds)
         daemon.terminate()
-        if daemon.wait() > 0:
-            raise BarnsightError("The daemon stopped, for the reason above.")
+        if daemon.wait() not in (0, 130, -signal.SIGTERM, -signal.SIGINT):
+            raise BarnsightError("The daemon failed. Its log is above.")
         time.sleep(0.3)  # for its last words to arrive
     if not seen.is_set():
         raise BarnsightError("No frame came from the source. Check its path or URL.")

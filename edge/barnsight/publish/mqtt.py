@@ -11,6 +11,7 @@ from paho.mqtt.reasoncodes import ReasonCode
 
 from barnsight.config import MqttSettings
 from barnsight.publish.backlog import Backlog
+from barnsight.repeats import QuietLog
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,8 @@ class Publisher:
         self._retained = {"status": ONLINE}
         self._retaining = threading.Lock()
         self._connected = self._closed = False
-        self._fault = ""
+        self._refused = False
+        self._log, self._broker = QuietLog(log), f"broker at {settings.host}:{settings.port}"
 
         self._client = client = Client(CallbackAPIVersion.VERSION2, f"barnsight-{device}")
         if settings.username:
@@ -102,12 +104,13 @@ class Publisher:
                 self._changed.notify_all()
 
     def _on_connect(self, client: Client, _: Any, __: Any, reason: ReasonCode, ___: Any) -> None:
-        if reason.is_failure:
+        self._refused = reason.is_failure
+        if self._refused:
             self._lost(f"refused the connection ({reason}). Check mqtt.username and its password")
             return
-        log.info("Connected to the broker at %s:%d.", self._settings.host, self._settings.port)
+        self._log.say(logging.INFO, f"Connected to the {self._broker}.")
         with self._retaining:
-            self._connected, self._fault = True, ""
+            self._connected = True
             for topic, payload in self._retained.items():
                 client.publish(self._prefix + topic, payload, retain=True)
         with self._changed:
@@ -116,7 +119,7 @@ class Publisher:
     def _on_disconnect(self, *_: Any) -> None:
         if self._connected:
             self._lost("dropped the connection. If that repeats, two devices may share one name")
-        elif not self._fault:
+        elif not self._refused:
             self._lost("does not answer in MQTT. Check mqtt.port")
 
     def _on_publish(self, _: Client, __: Any, mid: int, *___: Any) -> None:
@@ -125,9 +128,9 @@ class Publisher:
             self._changed.notify_all()
 
     def _lost(self, fault: str) -> None:
-        if fault != self._fault and not self._closed:
-            log.warning("The broker at %s:%d %s.", self._settings.host, self._settings.port, fault)
-        self._connected, self._fault = False, fault
+        self._connected = False
+        if not self._closed:
+            self._log.say(logging.WARNING, f"The {self._broker} {fault}.")
 
 
 def _send_at_once(_: Client, __: Any, connection: Any) -> None:

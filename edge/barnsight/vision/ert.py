@@ -1,5 +1,6 @@
 """A cascade of regression forests (Kazemi and Sullivan's ERT), held as plain arrays."""
 
+import pickle
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import IO
 import numpy as np
 
 from barnsight.vision.arrays import Array, Points
-from barnsight.vision.ert_kernel import LANES, run_cascade
+from barnsight.vision.ert_kernel import LANES, forget_cache, run_cascade
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,14 @@ class Cascade:
             self.moved, self.moved_ends, self._padded_leaves, self.leaf_steps,
         )  # fmt: skip
         return shape
+
+    def warm_up(self) -> None:
+        """Compile the kernel now, and not while the first face and every camera wait."""
+        try:
+            self.refine(np.zeros((1, 1), np.uint8), self.mean_shape)
+        except (EOFError, pickle.UnpicklingError):  # a power cut tore Numba's cache
+            forget_cache()
+            self.refine(np.zeros((1, 1), np.uint8), self.mean_shape)
 
     def save(self, file: IO[bytes] | Path) -> None:
         np.savez(file, **asdict(self))

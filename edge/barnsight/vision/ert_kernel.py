@@ -120,3 +120,8 @@ def run_cascade(
             shape[point, 0] += a * x - b * y
             shape[point, 1] += b * x + a * y
         start += len(points)
+
+
+def forget_cache() -> None:
+    for kernel in (similarity, sample_pixels, find_leaves, add_leaves, run_cascade):
+        kernel.recompile()
