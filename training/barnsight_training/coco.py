@@ -80,7 +80,7 @@ def _photos(coco: Entry, folder: Path, folds: Mapping[Path, int]) -> dict[int, P
 
 
 def _box(entry: Entry) -> Box:
-    x, y, width, height = entry["bbox"]
+    x, y, width, height = map(float, entry["bbox"])
     return np.array([x, y, x + width, y + height], float)
 
 

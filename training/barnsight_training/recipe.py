@@ -34,7 +34,7 @@ class PoseRecipe(NetRecipe):
     backbone: str = "mobilenetv3_large_100.ra_in1k"
     steps: PositiveInt = 5200
     batch: int = Field(32, ge=4)
-    min_score: float = Field(0.9, gt=0, lt=1)
+    min_score: float = Field(0.95, gt=0, lt=1)
 
 
 class ErtRecipe(Section):

@@ -34,7 +34,7 @@ def draw_faces(image: Image, faces: Iterable[Face]) -> Image:
 
 
 def _caption(canvas: Image, face: Face, scale: float) -> None:
-    text = "y{:+.0f} p{:+.0f} r{:+.0f}".format(*face.pose)
+    text = "y{:+d} p{:+d} r{:+d}".format(*map(round, face.pose))
     if face.track is not None:
         text = f"#{face.track} {text}"
     font, thickness = cv2.FONT_HERSHEY_SIMPLEX, max(1, round(1.5 * scale))
