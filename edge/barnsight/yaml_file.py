@@ -102,6 +102,7 @@ def _as_typed(node: yaml.Node, keys: Keys, lines: dict[Keys, int], path: Path) -
     if isinstance(node, yaml.SequenceNode):
         lines.update({(*keys, i): item.start_mark.line + 1 for i, item in enumerate(node.value)})
         return [_as_typed(item, (*keys, i), lines, path) for i, item in enumerate(node.value)]
+    assert isinstance(node, yaml.MappingNode)
     values = {}
     merged: dict[str, Any] = {}
     for key_node, value_node in node.value:

@@ -24,6 +24,18 @@ def test_it_finds_and_places_the_faces_of_the_test_fold(report):
     assert figures["mne"] <= 0.028 and figures["mne"] < figures["mne_before_ert"]
 
 
+@pytest.mark.parametrize("condition", ["infrared", "motion_blur", "64px_in_1080p", "48px_in_1080p"])
+def test_it_holds_up_at_night_in_motion_and_from_afar(report, condition):
+    figures = report[f"people.{condition}"]
+    assert figures["success"] >= 0.95 and figures["mne"] <= 0.035
+
+
+def test_its_confidence_tells_hidden_and_misplaced_points(report):
+    figures = report["model.confidence"]
+    assert figures["confidence_of_hidden"] < 0.5 < figures["confidence_of_visible"]
+    assert figures["error_over_0.8"] < figures["error_0.5_to_0.8"] < figures["error_under_0.5"]
+
+
 def test_its_poses_are_right(report):
     pose, symmetry = report["people.pose"], report["people.symmetry"]
     assert pose["pose_mae"] <= 0.6 * pose["pose_mae_of_the_mean"]

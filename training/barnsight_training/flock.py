@@ -20,8 +20,8 @@ def silhouette(points: Points, edge: int, margin: float) -> Array:
     """The mask of a head and its ears in a square crop, grown by `margin` of the head's size."""
     mask = np.zeros((edge, edge), np.uint8)
     thickness = max(1, round(2 * margin * long_edge(box_around(points))))
-    for part in (RIGID, *_EARS):
-        hull = cv2.convexHull(np.rint(points[part]).astype(np.int32))
+    for part in (points[RIGID], *points[_EARS]):
+        hull = cv2.convexHull(np.rint(part).astype(np.int32))
         cv2.fillConvexPoly(mask, hull, 1)
         cv2.polylines(mask, [hull], True, 1, thickness)
     return mask

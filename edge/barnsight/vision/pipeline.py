@@ -29,7 +29,8 @@ class Pipeline:
         `known` are the faces' boxes in the frame before. Without `search` the detector rests,
         unless one of them has moved off.
         """
-        steady, moved = [], []
+        steady: list[Head] = []
+        moved: list[Head] = []
         for box, head in zip(known, look_closely(self.pose, image, known), strict=True):
             stayed = head.score >= self.min_face_score and iou(box, head.box) > _STEADY_IOU
             (steady if stayed else moved).append(head)
