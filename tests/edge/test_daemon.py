@@ -25,6 +25,7 @@ class Barn(ExitStack):
     def __init__(self, folder):
         super().__init__()
         self.folder = folder
+        (folder / "log").touch()  # a skipped test starts no daemon
 
     def keep(self, running):
         self.callback(running.stop)
