@@ -7,10 +7,8 @@ from scipy.interpolate import RBFInterpolator
 
 from barnsight.vision.arrays import Array, Image, Points
 from barnsight.vision.boxes import box_around, long_edge
-from barnsight.vision.scheme import CORE, LANDMARKS
-
-_EARS = [[LANDMARKS.index(f"{side}_ear_{part}") for part in ("base", "tip")]
-         for side in ("right", "left")]  # fmt: skip
+from barnsight.vision.scheme import CORE
+from barnsight_training.template import EARS
 
 
 def log_uniform(rng: Generator, low: float, high: float) -> float:
@@ -30,7 +28,7 @@ def warp(rng: Generator, image: Image, points: Points) -> tuple[Image, Points]:
     edge = len(image)
     moved = points[:CORE] + rng.normal(0, 0.01 * long_edge(box_around(points)), (CORE, 2))
     moved[6:] = points[6:CORE] + 2 * (moved[6] - points[6])  # nose and mouth go together
-    for base, tip in _EARS:
+    for base, tip, *_ in EARS:
         swing = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 14), rng.uniform(0.85, 1.2))[:, :2]
         moved[tip] = moved[base] + swing @ (points[tip] - points[base])
     pins = np.array([[-0.2, -0.2], [-0.2, 1.2], [1.2, -0.2], [1.2, 1.2]])

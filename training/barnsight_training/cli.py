@@ -26,10 +26,8 @@ def fit(
     with needing_extra("train"):
         from barnsight_training.fit import fit
         from barnsight_training.recipe import Recipe
-        from barnsight_training.run import Run
 
-    plan = read_yaml(recipe, Recipe)
-    fit(Run.start(out, plan, plan.training_photos(data)), data)
+    fit(read_yaml(recipe, Recipe), data, out)
     print(f"Done. Next: edge-export bundle {out} -o BUNDLE")
 
 

@@ -24,6 +24,7 @@ from barnsight_training.mining import mine
 from barnsight_training.net_trainer import train_net
 from barnsight_training.nets import NETS, as_device_net
 from barnsight_training.partitions import train_partition
+from barnsight_training.recipe import Recipe
 from barnsight_training.run import Run, replacing
 from barnsight_training.sampling import Mistake, Sampler
 
@@ -32,9 +33,10 @@ log = logging.getLogger(__name__)
 _WORKERS = len(NETS)
 
 
-def fit(run: Run, data: Path) -> None:
+def fit(recipe: Recipe, data: Path, folder: Path) -> None:
     """Do whatever the run folder does not hold yet."""
-    photos = _photos(run, data)
+    photos = recipe.training_photos(data)
+    run = Run.start(folder, recipe, photos)
     log.info("Training on %d faces in %d photos", sum(len(p.faces) for p in photos), len(photos))
     spawn = multiprocessing.get_context("spawn")
     try:

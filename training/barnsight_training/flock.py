@@ -6,21 +6,15 @@ from numpy.random import Generator
 
 from barnsight.vision.arrays import Array, Box, Image, Points
 from barnsight.vision.boxes import box_around, centre, extent, long_edge
-from barnsight.vision.scheme import LANDMARKS
 from barnsight_training.augment import blend, log_uniform
-from barnsight_training.template import RIGID
-
-_EARS = [
-    [LANDMARKS.index(f"{side}_ear_{part}") for part in ("base", "top", "tip", "bottom")]
-    for side in ("right", "left")
-]
+from barnsight_training.template import EARS, RIGID
 
 
 def silhouette(points: Points, edge: int, margin: float) -> Array:
     """The mask of a head and its ears in a square crop, grown by `margin` of the head's size."""
     mask = np.zeros((edge, edge), np.uint8)
     thickness = max(1, round(2 * margin * long_edge(box_around(points))))
-    for part in (points[RIGID], *points[_EARS]):
+    for part in (points[RIGID], *points[EARS]):
         hull = cv2.convexHull(np.rint(part).astype(np.int32))
         cv2.fillConvexPoly(mask, hull, 1)
         cv2.polylines(mask, [hull], True, 1, thickness)
@@ -43,7 +37,7 @@ def darkened(rng: Generator, image: Image, mask: Array, feather_pixels: float) -
     return blend(image, dark, mask, feather_pixels)
 
 
-def tinted_like(image: Image, other: Image, mask: Array | None = None) -> Image:
+def tinted_like(image: Image, other: Image, mask: Array) -> Image:
     """The image scaled towards the mean colour that `other` has under the mask."""
     have, want = np.add(cv2.mean(image)[:3], 10), np.add(cv2.mean(other, mask)[:3], 10)
     return cv2.transform(image, np.diag(np.clip(want / have, 0.5, 1.8)))

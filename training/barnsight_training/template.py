@@ -34,6 +34,10 @@ _HALF_HEAD = {
 HEAD = np.array([_HALF_HEAD[name.replace("right_", "left_")] for name in LANDMARKS])
 HEAD[[name.startswith("right_") for name in LANDMARKS], 0] *= -1
 RIGID = np.array(["_ear_" not in name or name.endswith("_base") for name in LANDMARKS])
+EARS = [
+    [LANDMARKS.index(f"{side}_ear_{part}") for part in ("base", "tip", "top", "bottom")]
+    for side in ("right", "left")
+]
 
 # No photo comes with its lens, so assume a camera some five head widths away, aimed at the face.
 _CAMERA_DISTANCE = 5.0
@@ -93,10 +97,7 @@ def densify(points: Points, labelled: Array, fit: Fit) -> Points:
         smoothing=0.005,  # in profile the two eyes coincide, and an exact spline folds
     )
     dense = fit.points + spline(turned)
-    for side, sign in (("right", 1), ("left", -1)):
-        base, tip, top, bottom = (
-            LANDMARKS.index(f"{side}_ear_{part}") for part in ("base", "tip", "top", "bottom")
-        )
+    for (base, tip, top, bottom), sign in zip(EARS, (1, -1), strict=True):
         rotation, along = fit.pose.matrix(), points[tip] - points[base]
         axis = np.append(along / fit.pixels_per_unit, rotation[2] @ (HEAD[tip] - HEAD[base]))
         across = sign * np.cross(rotation[:, 2], axis / np.linalg.norm(axis))[:2]
