@@ -24,7 +24,7 @@ LEAST_FACE_PIXELS, NOSE_REACH, PROFILE_DEGREES = 40, 0.2, 40
 
 
 def on_a_head(box: Box, labels: Photo) -> bool:
-    heads = np.array([face.box for face in labels.faces] + labels.unclear + labels.backs)
+    heads = np.array([face.box for face in labels.faces] + labels.unclear + labels.look_alikes)
     return bool(((iou(box, heads) > 0.25) | (intersection(box, heads) > 0.6 * area(box))).any())
 
 

@@ -73,8 +73,8 @@ def _write_net(run: Run, name: str, folder: Path) -> NetEntry:
     for precision, file in files.items():
         log.info("Exporting %s", file)
         (folder / file).write_bytes(to_onnx(run.net(name), precision))
-    recipe = run.net_recipe(name)
-    return NetEntry(backbone=recipe.backbone, files=files, min_score=recipe.min_score)
+    backbone = run.net_recipe(name).backbone
+    return NetEntry(backbone=backbone, files=files, min_score=run.min_score(name))
 
 
 def _expected(run: Run, crops: Array) -> dict[str, Array]:

@@ -73,6 +73,13 @@ def obstacle(rng: Generator, edge: int) -> Array:
     return mask
 
 
+def beyond_frame(rng: Generator, edge: int) -> Array:
+    """The mask of what a frame's edge cuts off a square crop."""
+    mask = np.zeros((edge, edge), np.uint8)
+    mask[: int(rng.uniform(0.1, 0.33) * edge)] = 1
+    return np.ascontiguousarray(np.rot90(mask, int(rng.integers(4))))
+
+
 def infrared(rng: Generator, image: Image) -> Image:
     """A guess at a night camera: red-heavy grey, lit from the lens, soft and noisy."""
     grey = cv2.transform(image, np.array([[0.1, 0.3, 0.6]])).astype(np.float32) / 255

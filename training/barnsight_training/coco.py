@@ -32,8 +32,8 @@ def read_faces(
         categories = {category["id"]: category for category in coco["categories"]}
         for entry in coco["annotations"]:
             photo, category = photos[entry["image_id"]], categories[entry["category_id"]]
-            if category["name"] == "head_from_behind":
-                photo.backs.append(_box(entry))
+            if category["name"] in ("head_from_behind", "other_species"):
+                photo.look_alikes.append(_box(entry))
             elif face := _face(entry, category, file, by_model):
                 photo.faces.append(face)
             else:

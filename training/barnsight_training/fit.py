@@ -17,9 +17,11 @@ import torch
 
 from barnsight.command import log_to_stderr
 from barnsight.errors import BarnsightError
+from barnsight.vision.pipeline import Pipeline
 from barnsight.vision.pose import CROP_PIXELS
 from barnsight_training.composites import composite
 from barnsight_training.labels import Photo
+from barnsight_training.least_score import least_score
 from barnsight_training.mining import mine
 from barnsight_training.net_trainer import train_net
 from barnsight_training.nets import NETS, as_device_net
@@ -27,6 +29,7 @@ from barnsight_training.partitions import train_partition
 from barnsight_training.recipe import Recipe
 from barnsight_training.run import Run, replacing
 from barnsight_training.sampling import Mistake, Sampler
+from barnsight_training.swivel import swivelled_copies
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +69,11 @@ def _train_all(run: Run, data: Path, pool: ProcessPoolExecutor) -> None:
         list(pool.map(partial(_train_round, run, data, rounds_done=done), NETS))
     partitions = range(len(run.recipe.ert.yaw_limits) + 1)
     missing = [index for index in partitions if not run.partition_path(index).exists()]
-    list(pool.map(partial(_train_partition, run, data), missing))
+    jobs = [pool.submit(_train_partition, run, data, index) for index in missing]
+    if run.recipe.score_fold is not None and not run.min_score_path.exists():
+        jobs.append(pool.submit(_set_least_score, run, data))
+    for job in jobs:
+        job.result()
 
 
 def _end_with_parent() -> None:
@@ -90,6 +97,13 @@ def _photos(run: Run, data: Path) -> list[Photo]:
     return run.recipe.training_photos(data)
 
 
+@cache
+def _with_copies(run: Run, data: Path) -> list[Photo]:
+    """The copies come last, so that a photo's number is the same with and without them."""
+    rng, photos = np.random.default_rng(run.recipe.seed), _photos(run, data)
+    return photos + swivelled_copies(rng, photos, run.recipe.swivelled_copies)
+
+
 def _mistakes_path(run: Run, rounds_done: int) -> Path:
     return run.folder / f"hard-negatives-{rounds_done}.json"
 
@@ -101,7 +115,7 @@ def _train_round(run: Run, data: Path, name: str, rounds_done: int) -> None:
         for entry in json.loads(_mistakes_path(run, earlier).read_bytes())
     ]
     until_step = -(-run.net_recipe(name).steps * (rounds_done + 1) // run.recipe.rounds)
-    train_net(run, name, Sampler(_photos(run, data), mistakes), until_step)
+    train_net(run, name, Sampler(_with_copies(run, data), mistakes), until_step)
 
 
 def _mine_share(run: Run, data: Path, worker: int) -> list[Mistake]:
@@ -114,3 +128,15 @@ def _train_partition(run: Run, data: Path, index: int) -> None:
     cascade = train_partition(run.recipe, index, _photos(run, data), pose)
     with replacing(run.partition_path(index)) as file:
         cascade.save(file)
+
+
+def _set_least_score(run: Run, data: Path) -> None:
+    recipe, rng = run.recipe, np.random.default_rng(run.recipe.seed)
+    detector, pose = (as_device_net(run.net(name)) for name in NETS)
+    pipeline = Pipeline(
+        detector, pose, lambda _, head: head, recipe.detector.min_score, recipe.pose.min_score
+    )
+    log.info("Setting the least score on the sheepless photos of fold %s", recipe.score_fold)
+    score = least_score(rng, pipeline, list(filter(recipe.sets_the_score, recipe.photos(data))))
+    with replacing(run.min_score_path) as file:
+        file.write(json.dumps(score).encode())

@@ -30,7 +30,10 @@ def oval(rng: Generator, box: Box, edge: int, least: float, most: float) -> Arra
 
 
 def darkened(rng: Generator, image: Image, mask: Array, feather_pixels: float) -> Image:
-    """A black-faced breed, from a white one."""
+    """A black-faced or pied breed, from a white one."""
+    if rng.random() < 0.4:
+        blots = rng.standard_normal((round(len(mask) / feather_pixels / 2),) * 2, np.float32)
+        mask = mask & (cv2.resize(blots, mask.shape, interpolation=cv2.INTER_CUBIC) > -0.2)
     grey = cv2.cvtColor(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), cv2.COLOR_GRAY2BGR)
     gain = log_uniform(rng, 0.15, 0.5)
     dark = cv2.addWeighted(image, 0.4 * gain, grey, 0.6 * gain, rng.uniform(0, 20))

@@ -27,6 +27,7 @@ class LabelledFace:
     size: float
     """The mean edge of the labelled box: the unit of every landmark error."""
     by_model: bool
+    synthetic: bool = False
 
     @classmethod
     def grow(
@@ -50,8 +51,8 @@ class Photo:
     faces: list[LabelledFace] = field(default_factory=list)
     unclear: list[Box] = field(default_factory=list)
     """Heads without points: neither faces to find nor mistakes to report."""
-    backs: list[Box] = field(default_factory=list)
-    """Heads seen from behind, which are not faces."""
+    look_alikes: list[Box] = field(default_factory=list)
+    """Heads seen from behind and those of other species, which are not faces."""
     complete: bool = False
     """Whether every head is marked, so that all else is known to be background."""
     sheepless: bool = False

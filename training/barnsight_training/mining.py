@@ -7,7 +7,7 @@ from barnsight.vision.pose import look
 from barnsight_training.labels import Photo
 from barnsight_training.sampling import Mistake
 
-_MIN_SCORE = 0.1
+_MIN_SCORE = 0.07
 _MOST_PER_PHOTO = 10
 
 

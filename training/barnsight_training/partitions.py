@@ -26,7 +26,9 @@ log = logging.getLogger(__name__)
 # Partitions overlap, because the yaw that picks one is itself a prediction.
 _OVERLAP_DEGREES = 8.0
 _LEAST_FACES = 20
-_FIRST_REACH, _LAST_REACH = 0.08, 0.04
+_FIRST_REACH, _LAST_REACH = 0.08, 0.02
+# Trees work to a pixel or two, where people and the labelling model place points differently.
+_PEOPLE_WEIGHT = 12
 
 
 def train_partition(recipe: Recipe, index: int, photos: list[Photo], pose: Net) -> Cascade:
@@ -50,7 +52,7 @@ def _sampler(photos: list[Photo], least_yaw: float, most_yaw: float) -> Sampler:
 
     nearest = sorted(outside(face) for photo in photos for face in photo.faces)[:_LEAST_FACES]
     margin = max(_OVERLAP_DEGREES, nearest[-1])
-    return Sampler(photos, only=lambda face: outside(face) <= margin)
+    return Sampler(photos, only=lambda face: outside(face) <= margin, people_weight=_PEOPLE_WEIGHT)
 
 
 def _sample(rng: Generator, sampler: Sampler) -> tuple[Array, Array]:
@@ -58,9 +60,11 @@ def _sample(rng: Generator, sampler: Sampler) -> tuple[Array, Array]:
     window = shaken(rng, face.box, ERT_FACE_PIXELS, ERT_PIXELS, slip=0.02)
     window = replace(window, mirrored=face.pose.yaw + rng.normal(0, 4) < 0)
     image, points, *_ = example_in(window, photo, face)
-    if rng.random() < 0.3:
+    if rng.random() < 0.15:
         image, points = augment.warp(rng, image, points)
-    return grey(augment.degrade(rng, augment.relight(rng, image), most_shrink=3)), points
+    if rng.random() < 0.5:
+        image = augment.degrade(rng, augment.relight(rng, image), most_shrink=3)
+    return grey(image), points
 
 
 def _net_errors(rng: Generator, sampler: Sampler, pose: Net, count: int) -> Array:

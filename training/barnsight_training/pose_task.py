@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from numpy.random import Generator
@@ -12,7 +13,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 from barnsight.vision.angles import Pose
 from barnsight.vision.arrays import Array, Box, Image, Points
 from barnsight.vision.boxes import box_at
-from barnsight.vision.crops import Window
+from barnsight.vision.crops import OUTSIDE_GREY, Window
 from barnsight.vision.pose import CROP_FACE_PIXELS, CROP_PIXELS
 from barnsight.vision.scheme import MIRROR_ORDER
 from barnsight_training import augment, flock
@@ -21,7 +22,9 @@ from barnsight_training.nets import ANGLE_BIN_DEGREES, PoseNet
 from barnsight_training.sampling import Sampler, shaken
 
 _NEGATIVE_SHARE = 0.25
-_DARK_SHARE = 0.12
+_DARK_SHARE = 0.15
+_UNSPOILT_SHARE = 0.25
+_GREY = (OUTSIDE_GREY,) * 3
 _WELL_PLACED_PIXELS = 0.06 * CROP_FACE_PIXELS
 
 
@@ -53,7 +56,8 @@ def face_example(rng: Generator, sampler: Sampler, photo: Photo, face: LabelledF
     if rng.random() < 0.4:
         image, points = augment.warp(rng, image, points)
     outline = flock.silhouette(points, CROP_PIXELS, rng.uniform(0.06, 0.2))
-    if rng.random() < _DARK_SHARE:
+    # A small face that is darkened too is no more than a blot.
+    if rng.random() < _DARK_SHARE and window.scale < 1.5:
         image = flock.darkened(rng, image, flock.silhouette(points, CROP_PIXELS, 0.03), 7)
     image, covered = _spoil(rng, sampler, image, outline)
     columns, rows = np.clip(np.rint(points), 0, CROP_PIXELS - 1).astype(int).T
@@ -89,6 +93,12 @@ def _spoil(rng: Generator, sampler: Sampler, image: Image, outline: Array) -> tu
     Faces and backgrounds are spoiled alike, or the spoiling would tell them apart.
     """
     covered = np.zeros_like(outline)
+    if rng.random() < _UNSPOILT_SHARE:
+        return augment.relight(rng, image), covered > 0
+    # Close-ups are mostly profiles, and the grey around them must not become a sign of one.
+    outside = cv2.morphologyEx(cv2.inRange(image, _GREY, _GREY) // 255, cv2.MORPH_OPEN, None)
+    if outside.any() and rng.random() < 0.7:
+        image = augment.blend(image, _crop(rng, *sampler.fleece(rng)), outside, 3)
     if rng.random() < 0.3:
         wool = _crop(rng, *sampler.fleece(rng))
         wool = flock.tinted_like(wool, image, outline) if rng.random() < 0.5 else wool
@@ -101,7 +111,12 @@ def _spoil(rng: Generator, sampler: Sampler, image: Image, outline: Array) -> tu
         mask = augment.obstacle(rng, CROP_PIXELS)
         image = augment.blend(image, _crop(rng, *sampler.fleece(rng)), mask, 3)
         covered |= mask
-    return augment.degrade(rng, augment.relight(rng, image), most_shrink=3), covered > 0
+    image = augment.degrade(rng, augment.relight(rng, image), most_shrink=3)
+    if rng.random() < 0.1:
+        mask = augment.beyond_frame(rng, CROP_PIXELS)
+        image[mask > 0] = OUTSIDE_GREY
+        covered |= mask
+    return image, covered > 0
 
 
 def pose_loss(net: PoseNet, rng: Generator, sampler: Sampler, batch: int) -> Tensor:

@@ -4,7 +4,7 @@ import csv
 from itertools import pairwise
 from pathlib import Path
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in
 from barnsight.errors import BarnsightError
@@ -25,14 +25,14 @@ class NetRecipe(Section):
 class DetectorRecipe(NetRecipe):
     # It has no squeeze-and-excite, whose pooling would make a face's score depend on the frame.
     backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"
-    steps: PositiveInt = 7600
+    steps: PositiveInt = 9000
     batch: PositiveInt = 6
-    min_score: float = Field(0.25, gt=0, lt=1)
+    min_score: float = Field(0.1, gt=0, lt=1)
 
 
 class PoseRecipe(NetRecipe):
     backbone: str = "mobilenetv3_large_100.ra_in1k"
-    steps: PositiveInt = 5200
+    steps: PositiveInt = 7600
     batch: int = Field(32, ge=4)
     min_score: float = Field(0.95, gt=0, lt=1)
 
@@ -40,11 +40,11 @@ class PoseRecipe(NetRecipe):
 class ErtRecipe(Section):
     yaw_limits: tuple[float, ...] = (15.0, 40.0)
     samples: PositiveInt = 18_000
-    stages: PositiveInt = 4
+    stages: PositiveInt = 6
     trees: PositiveInt = 80
     depth: int = Field(4, ge=1, le=8)
     pixels: int = Field(160, ge=2, le=4096)
-    shrinkage: float = Field(0.06, gt=0, le=1)
+    shrinkage: float = Field(0.07, gt=0, le=1)
     start_error_scale: tuple[float, float] = (0.5, 1.5)
 
     @field_validator("yaw_limits")
@@ -65,11 +65,19 @@ class Recipe(Section):
     folds: FilePath | None = None
 
     held_out_folds: tuple[int, ...] = (0,)
+    score_fold: int | None = None
+    swivelled_copies: NonNegativeInt = 3
     seed: NonNegativeInt = 0
     rounds: PositiveInt = 4
     detector: DetectorRecipe = DetectorRecipe()
     pose: PoseRecipe = PoseRecipe()
     ert: ErtRecipe = ErtRecipe()
+
+    @model_validator(mode="after")
+    def _test_folds_tune_nothing(self) -> "Recipe":
+        if self.score_fold in self.held_out_folds:
+            raise ValueError("has its score_fold among held_out_folds. Choose another fold.")
+        return self
 
     def photos(self, data: Path) -> list[Photo]:
         """Every photo once, with all that the label files say of it."""
@@ -88,12 +96,22 @@ class Recipe(Section):
         return _merged(found)
 
     def training_photos(self, data: Path) -> list[Photo]:
-        photos = [photo for photo in self.photos(data) if photo.fold not in self.held_out_folds]
+        every = self.photos(data)
+        if self.score_fold is not None and not any(map(self.sets_the_score, every)):
+            raise BarnsightError("No sheepless photo is in score_fold. Add some, or remove it.")
+        photos = [
+            photo
+            for photo in every
+            if photo.fold not in self.held_out_folds and not self.sets_the_score(photo)
+        ]
         if not any(photo.faces for photo in photos):
             raise BarnsightError("No labelled face lies outside held_out_folds. Label more photos.")
         if not any(photo.complete for photo in photos):
             raise BarnsightError("No photo shows what is not a face. Add a `sheepless` folder.")
         return photos
+
+    def sets_the_score(self, photo: Photo) -> bool:
+        return photo.sheepless and photo.fold == self.score_fold
 
     def _folds(self, data: Path) -> dict[Path, int]:
         if self.folds is None:
@@ -116,6 +134,7 @@ def _merged(found: list[Photo]) -> list[Photo]:
         if first is not photo:
             first.faces += photo.faces
             first.unclear += photo.unclear
-            first.backs += photo.backs
+            first.look_alikes += photo.look_alikes
+            first.sheepless |= photo.sheepless
             first.complete |= photo.complete
     return list(photos.values())

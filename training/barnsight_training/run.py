@@ -80,6 +80,17 @@ class Run:
         net.load_state_dict(checkpoint["net"])
         return net.eval()
 
+    @property
+    def min_score_path(self) -> Path:
+        return self.folder / "min-score.json"
+
+    def min_score(self, name: str) -> float:
+        if name != "pose" or self.recipe.score_fold is None:
+            return self.net_recipe(name).min_score
+        if not self.min_score_path.exists():
+            raise self._unfinished()
+        return float(self.min_score_path.read_bytes())
+
     def partition_path(self, index: int) -> Path:
         return self.folder / f"ert-{index}.npz"
 

@@ -12,6 +12,9 @@ from barnsight.vision.crops import Window
 from barnsight_training.augment import log_uniform, nca_shares
 from barnsight_training.labels import LabelledFace, Photo
 
+_LOOK_ALIKE_WEIGHT = 1.5
+_SYNTHETIC_SHARE = 0.25
+
 
 @dataclass(frozen=True)
 class Mistake:
@@ -28,15 +31,19 @@ class Sampler:
         photos: list[Photo],
         mistakes: Sequence[Mistake] = (),
         only: Callable[[LabelledFace], bool] | None = None,
+        people_weight: float = 1.8,
     ) -> None:
+        """`people_weight` is how much more often a face is drawn if people labelled it."""
         self.faces = [(photo, face) for photo in photos for face in filter(only, photo.faces)]
-        shares = nca_shares(np.array([face.pose.yaw for _, face in self.faces]))
-        # A tiny or mostly hidden face has little to teach, and its labels are the least exact.
-        shares *= np.clip([(face.visible.sum() / 6) ** 2 for _, face in self.faces], 0.3, 1)
-        shares *= np.clip([long_edge(face.box) / 64 for _, face in self.faces], 0.3, 1)
-        self._face_shares = shares
-        self._photos, self._mistakes = photos, mistakes
-        self._mistake_shares = np.array([mistake.weight for mistake in mistakes])
+        self._face_shares = _face_shares([face for _, face in self.faces], people_weight)
+        # Mining soon stops finding the look-alikes that the nets have learnt by heart.
+        marked = [
+            Mistake(number, tuple(box), _LOOK_ALIKE_WEIGHT)
+            for number, photo in enumerate(photos)
+            for box in photo.look_alikes
+        ]
+        self._photos, self._mistakes = photos, [*mistakes, *marked]
+        self._mistake_shares = np.array([mistake.weight for mistake in self._mistakes])
         self._complete = [photo for photo in photos if photo.complete]
         # Flocks count most: wool and pens are what a barn camera sees.
         self._complete_shares = np.array([1 + bool(photo.faces) for photo in self._complete])
@@ -54,8 +61,6 @@ class Sampler:
             height, width = photo.image.shape[:2]
             edge = log_uniform(rng, 0.06, 0.5) * min(height, width)
             box = box_at(rng.uniform(edge / 2, [width - edge / 2, height - edge / 2]), edge)
-            if photo.backs and rng.random() < 0.6:
-                box = photo.backs[rng.integers(len(photo.backs))]
             if photo.is_background(box):
                 return photo, box
 
@@ -70,6 +75,20 @@ class Sampler:
             if inside and edge > 60 and photo.is_background(box):
                 return photo, box
         return self.background(rng)
+
+
+def _face_shares(faces: list[LabelledFace], people_weight: float) -> Array:
+    synthetic = np.array([face.synthetic for face in faces])
+    shares = np.ones(len(faces))
+    if not synthetic.all():
+        shares[~synthetic] = nca_shares(np.array([f.pose.yaw for f in faces if not f.synthetic]))
+    # A tiny or mostly hidden face has little to teach, and its labels are the least exact.
+    shares *= np.clip([(face.visible.sum() / 6) ** 2 for face in faces], 0.3, 1)
+    shares *= np.clip([long_edge(face.box) / 64 for face in faces], 0.3, 1)
+    shares *= [1 if face.by_model else people_weight for face in faces]
+    for kind, share in ((synthetic, _SYNTHETIC_SHARE), (~synthetic, 1 - _SYNTHETIC_SHARE)):
+        shares[kind] = share * shares[kind] / shares[kind].sum()
+    return shares
 
 
 def shaken(rng: Generator, box: Box, face_pixels: float, pixels: int, slip: float) -> Window:

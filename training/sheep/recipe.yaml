@@ -5,3 +5,5 @@ sheepless: [no-sheep]
 model_labels: [model-labelled.json]
 folds: folds.csv
 held_out_folds: [0]
+score_fold: 1
+pose: {min_score: 0.5}
