@@ -8,6 +8,7 @@ from barnsight import Analyzer
 from barnsight.bundle import SHIPPED
 from barnsight.cameras.video import read_video
 from barnsight.demo.show import CLIP
+from tests.support.barn import Barn
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -47,6 +48,13 @@ def analyzer():
 def two_sheep():
     """The demo's first frame: a frontal face on the left, and on the right one turned left."""
     return next(read_video(CLIP)).image()
+
+
+@pytest.fixture
+def barn(tmp_path):
+    with Barn(tmp_path) as barn:
+        yield barn
+    assert "Traceback" not in barn.log
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import itertools
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -27,13 +27,13 @@ def analyze_paths(
     analyzer: Analyzer, paths: list[Path], draw: Path | None, smoothing: bool
 ) -> bool:
     """Print a line for each photo or frame. False if anything could not be read."""
-    files, all_read = [], True
-    for path in paths:
-        try:
-            files += _files(path)
-        except BarnsightError as error:
-            log.error("%s", error)
-            all_read = False
+    failures = []
+
+    def fail(error: BarnsightError) -> None:
+        log.error("%s", error)
+        failures.append(str(error))
+
+    files = [file for path in paths for file in _files(path, fail)]
     taken = {file.resolve() for file in files}
     with _progress() as progress:
         task = progress.add_task("", total=len(files))
@@ -48,16 +48,15 @@ def analyze_paths(
                     print(encode(head | fields), flush=True)
                     progress.update(task, description=f"{file.name}, frame {count}")
             except BarnsightError as error:
-                log.error("%s", error)
-                all_read = False
+                fail(error)
             progress.advance(task)
-    return all_read
+    return not failures
 
 
-def _files(path: Path) -> list[Path]:
+def _files(path: Path, on_error: Callable[[BarnsightError], None]) -> list[Path]:
     if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises in a closed folder
         return [path]
-    if files := files_in(path, PHOTO_SUFFIXES | CLIP_SUFFIXES):
+    if files := list(files_in(path, PHOTO_SUFFIXES | CLIP_SUFFIXES, on_error)):
         return files
     log.warning("%s holds no photos or clips.", path)
     return []

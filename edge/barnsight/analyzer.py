@@ -26,13 +26,18 @@ class Follower:
     _inferred: frozenset[str]
     _known: Sequence[Box] = ()
     _searched: float = -np.inf
+    _size: tuple[int, ...] = ()
 
     def __call__(self, image: Image, seconds: float) -> list[Face]:
+        image = _bgr(image)
+        if image.shape != self._size:
+            self._size, self._known = image.shape, ()
+            self._tracker.forget()
         # Known faces are followed from their last points. Newcomers can wait for a moment.
         search = not self._known or not 0 <= seconds - self._searched < _SEARCH_SECONDS
         if search:
             self._searched = seconds
-        heads = self._pipeline(_bgr(image), self._known, search)
+        heads = self._pipeline(image, self._known, search)
         self._known = [head.box for head in heads]
         tracked = self._tracker.update(heads, seconds)
         return [Face.of(head, self._inferred, track) for track, head in tracked]

@@ -3,7 +3,7 @@
 import hashlib
 import io
 import json
-import zipfile
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -21,6 +21,8 @@ SHIPPED = Path(__file__).parent / "models" / "sheep"
 MANIFEST = "manifest.json"
 FORMAT = 1
 MAX_FILE_BYTES = 512 * 2**20
+MAX_BUNDLE_BYTES = 2**30
+MAX_MANIFEST_BYTES = 2**20
 NET_NAMES = ("detector", "pose")
 
 FILE_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]*$"
@@ -87,6 +89,8 @@ class Bundle:
                 "Name a folder that `edge-export bundle` wrote."
             )
         bundle = cls(folder, _manifest(folder))
+        if sum(_size(folder, file) for file in bundle.manifest.checksums) > MAX_BUNDLE_BYTES:
+            raise damaged(folder, f"it is over {MAX_BUNDLE_BYTES >> 20} MB")
         for file in bundle.manifest.checksums:
             bundle.read(file)
         return bundle
@@ -112,11 +116,14 @@ class Bundle:
         return Aligner(partitions, self.manifest.yaw_limits)
 
     def arrays(self, file: str) -> dict[str, Array]:
+        content = io.BytesIO(self.read(file))
         try:
-            with np.load(io.BytesIO(self.read(file)), allow_pickle=False) as arrays:
-                return dict(arrays)
-        except (EOFError, MemoryError, OSError, TypeError, ValueError, zipfile.BadZipFile):
+            with np.load(content, allow_pickle=False) as arrays:
+                if sum(entry.file_size for entry in arrays.zip.infolist()) <= MAX_FILE_BYTES:
+                    return {name: np.asarray(array, order="C") for name, array in arrays.items()}
+        except Exception:  # those of zipfile, zlib and NumPy's parser have no common base
             raise damaged(self.folder, f"{file} does not hold plain arrays") from None
+        raise damaged(self.folder, f"{file} unpacks to over {MAX_FILE_BYTES >> 20} MB")
 
 
 def checksum(content: bytes) -> str:
@@ -128,10 +135,20 @@ def damaged(folder: Path, cause: str) -> BarnsightError:
     return BarnsightError(f"The model bundle at {folder} is damaged: {cause}. {fix}.")
 
 
+def _size(folder: Path, file: str) -> int:
+    """Of a plain file within its limit."""
+    if not os.path.isfile(folder / file):  # noqa: PTH113 - Path.is_file raises in a closed folder
+        raise damaged(folder, f"{file} is missing")
+    size = (folder / file).stat().st_size
+    most = MAX_MANIFEST_BYTES if file == MANIFEST else MAX_FILE_BYTES
+    if size > most:
+        raise damaged(folder, f"{file} is over {most >> 20} MB")
+    return size
+
+
 def _read(folder: Path, file: str) -> bytes:
+    _size(folder, file)
     try:
-        if (folder / file).stat().st_size > MAX_FILE_BYTES:
-            raise damaged(folder, f"{file} is over {MAX_FILE_BYTES >> 20} MB")
         return (folder / file).read_bytes()
     except OSError as error:
         raise damaged(folder, f"{file} cannot be read ({error.strerror})") from None

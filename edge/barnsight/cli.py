@@ -1,5 +1,7 @@
 """The `barnsight` command."""
 
+import logging
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +16,11 @@ from barnsight.command import new_app, run_app
 from barnsight.config import Settings
 from barnsight.daemon import Daemon
 from barnsight.demo.show import show
+from barnsight.doctor import Finding, about_this_device, examine
+from barnsight.errors import SettingsError
 from barnsight.yaml_file import read_yaml
+
+INSTALLED_SETTINGS = Path("/etc/barnsight/barn.yaml")
 
 app = new_app("Sheep head pose and facial landmarks from barn cameras, over MQTT.")
 
@@ -40,6 +46,32 @@ def _options(
 def run(config: Annotated[Path, Option(help="The settings, in YAML.", readable=False)]) -> None:
     """Watch cameras and publish their faces, until stopped."""
     Daemon(read_yaml(config, Settings)).run()
+
+
+@app.command()
+def doctor(
+    config: Annotated[
+        Path, Option(help="The settings, in YAML.", readable=False)
+    ] = INSTALLED_SETTINGS,
+    report: Annotated[
+        Path | None, Option(help="Also write the findings, free of secrets, to this file.")
+    ] = None,
+) -> None:
+    """Check the settings, clock, disk, bundle, GPU, broker and cameras, and name any fix."""
+    logging.getLogger("barnsight.backends.choice").setLevel(logging.WARNING)
+    findings: Iterable[Finding]
+    try:
+        findings, failure = examine(read_yaml(config, Settings)), 1
+    except SettingsError as error:
+        findings, failure = [Finding("FAIL", "Settings", str(error))], error.exit_status
+    lines, failed = [about_this_device()], False
+    for finding in findings:
+        print(finding, flush=True)
+        lines.append(str(finding))
+        failed |= finding.verdict == "FAIL"
+    if report:
+        report.write_text("\n".join(lines) + "\n", "utf-8")
+    raise typer.Exit(failure if failed else 0)
 
 
 @app.command()

@@ -1,10 +1,12 @@
 """The daemon's settings. docs/settings.md describes them."""
 
+import ipaddress
 import os
 import re
 import socket
+import ssl
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 from urllib.parse import SplitResult, quote, urlsplit
 
 from pydantic import (
@@ -21,6 +23,7 @@ from barnsight.cameras.video import is_clip
 from barnsight.yaml_file import FilePath, Section, beside_file
 
 MAX_CAMERAS = 64
+_TLS_PORT = 8883
 _STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
 
 
@@ -47,6 +50,15 @@ def _secret_in(path: Path) -> SecretStr:
         raise ValueError(f"at {path} is not UTF-8 text. Save it again as UTF-8.") from None
 
 
+def _credential_or_file(path: Path, info: ValidationInfo) -> Path:
+    """systemd's `LoadCredential` hands the service a copy of a file that only root may read."""
+    path = Path(re.sub(r"^\$\{?CREDENTIALS_DIRECTORY\}?/", "", str(path)))
+    folder = os.environ.get("CREDENTIALS_DIRECTORY")
+    if folder and os.path.isfile(folder / path):  # noqa: PTH113
+        return folder / path
+    return beside_file(path, info)
+
+
 def _readable(path: Path) -> Path:
     _secret_in(path)
     return path
@@ -56,7 +68,7 @@ Name = Annotated[str, AfterValidator(_topic_level)]
 Host = Annotated[str, AfterValidator(_host)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Rate = Annotated[float, Field(gt=0, le=1000)]
-SecretFile = Annotated[FilePath, AfterValidator(_readable)]
+SecretFile = Annotated[Path, AfterValidator(_credential_or_file), AfterValidator(_readable)]
 
 
 class Login(Section):
@@ -80,6 +92,58 @@ class Login(Section):
 class MqttSettings(Login):
     host: Host = "127.0.0.1"
     port: Port = 1883
+    version: Literal["auto", "5", "3.1.1"] = "auto"
+    tls: bool | None = None
+    ca_file: SecretFile | None = None
+    cert_file: SecretFile | None = None
+    key_file: SecretFile | None = None
+
+    @model_validator(mode="after")
+    def _usable_tls(self) -> "MqttSettings":
+        if self.key_file and not self.cert_file:
+            raise ValueError("has a key_file but no cert_file. Add it.")
+        if self.ca_file or self.cert_file:
+            if self.tls is False:
+                raise ValueError("names certificates but has tls off. Remove one or the other.")
+            self.tls_context()
+        return self
+
+    @property
+    def encrypted(self) -> bool:
+        implied = self.port == _TLS_PORT or bool(self.ca_file or self.cert_file)
+        return implied if self.tls is None else self.tls
+
+    @property
+    def effective_port(self) -> int:
+        return _TLS_PORT if self.encrypted and "port" not in self.model_fields_set else self.port
+
+    @property
+    def address(self) -> str:
+        return f"{self.host}:{self.effective_port}"
+
+    @property
+    def exposed(self) -> bool:
+        """Whether messages and the login cross a network in the clear."""
+        try:
+            local = ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            local = self.host == "localhost"
+        return not local and not self.encrypted
+
+    def tls_context(self) -> ssl.SSLContext:
+        """Always verifying. It reads the files afresh, so renewed certificates need no restart."""
+        try:
+            context = ssl.create_default_context(cafile=self.ca_file)
+        except OSError:
+            raise ValueError("has a ca_file without a certificate. Use the PEM form.") from None
+        try:
+            if self.cert_file:
+                context.load_cert_chain(self.cert_file, self.key_file, password="")
+        except OSError:
+            raise ValueError(
+                "has a cert_file and key_file that are no pair. Use PEM, without a passphrase."
+            ) from None
+        return context
 
 
 class CameraSettings(Login):
@@ -156,6 +220,7 @@ class Settings(Section):
     backend: BackendChoice = BackendChoice.AUTO
     model: FilePath | None = None
     state_dir: FilePath | None = None
+    outbox_mb: float = Field(1000, ge=1, le=1_000_000)
     smoothing: bool = True
     web: WebSettings | None = None
 

@@ -6,10 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from barnsight.backends.choice import BackendChoice, default_state_dir, open_backend
+from barnsight.backends.choice import BackendChoice, open_backend
 from barnsight.bundle import FILE_NAME, Bundle
 from barnsight.command import needing_extra, new_app, run_app
 from barnsight.errors import SettingsError
+from barnsight.host import default_state_dir
 from barnsight_export.description import describe
 
 app = new_app("Turn a training run into a bundle, and a bundle into TensorRT engines.")

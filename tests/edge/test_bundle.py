@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 
@@ -82,3 +84,18 @@ def test_the_id_follows_settings_but_not_recorded_figures(bundle_copy):
     assert Bundle.open(bundle_copy).manifest.id == shipped
     edit_manifest(bundle_copy, yaw_limits=[1, 2])
     assert Bundle.open(bundle_copy).manifest.id != shipped
+
+
+@pytest.mark.parametrize(
+    ("sizes_mb", "complaint"),
+    [
+        ({"ert-0.npz": 600}, r"ert-0\.npz is over 512 MB"),
+        ({MANIFEST: 2}, "is over 1 MB"),
+        ({f"ert-{index}.npz": 400 for index in range(3)}, "it is over 1024 MB"),
+    ],
+)
+def test_sizes_past_the_limits_are_refused_unread(bundle_copy, sizes_mb, complaint):
+    for file, size in sizes_mb.items():
+        os.truncate(bundle_copy / file, size * 2**20)
+    with pytest.raises(BarnsightError, match=complaint):
+        Bundle.open(bundle_copy)

@@ -76,6 +76,10 @@ def test_relative_paths_start_at_the_settings_file(read, tmp_path):
         ("cameras: {a: {url: 'rtsp://me:12/hunter2@c/1'}}", "move the login"),
         ("cameras: {a: {url: 'me:hunter2@c/1'}}", "start a stream with rtsp://"),
         ("cameras: {a: {url: 'ftp://c/1'}}", "unknown kind of URL"),
+        (CAMERA + "mqtt: {ca_file: barn.yaml}", "line 4: mqtt has a ca_file without a certificate"),
+        (CAMERA + "mqtt: {cert_file: barn.yaml}", "are no pair"),
+        (CAMERA + "mqtt: {ca_file: barn.yaml, tls: no}", "has tls off"),
+        ("cameras:\n" + "".join(f" {n}: {{url: 'rtsp://c'}}\n" for n in range(65)), "List 1 to 64"),
         ("cameras: &a {pen: *a}", "nests or repeats itself"),
         ("#" * 300_000, "is over 256 kB"),
     ],
@@ -93,3 +97,30 @@ def test_cameras_can_share_settings_through_a_merge_key(read):
     text = "cameras:\n  a: &usual {url: 'rtsp://c/1', fps: 2}\n  b: {<<: *usual, url: 'rtsp://c/2'}"
     camera = read(text).cameras["b"]
     assert (camera.source, camera.fps) == ("rtsp://c/2", 2)
+
+
+@pytest.mark.parametrize(
+    ("mqtt", "encrypted", "address", "exposed"),
+    [
+        ("{}", False, "127.0.0.1:1883", False),
+        ("{host: hub}", False, "hub:1883", True),
+        ("{host: hub, tls: yes}", True, "hub:8883", False),
+        ("{host: hub, port: 8883}", True, "hub:8883", False),
+        ("{host: hub, port: 1883, tls: true}", True, "hub:1883", False),
+        ("{host: hub, port: 8883, tls: off}", False, "hub:8883", True),
+    ],
+)
+def test_tls_and_its_port_imply_each_other(read, mqtt, encrypted, address, exposed):
+    settings = read(f"{CAMERA}mqtt: {mqtt}").mqtt
+    assert (settings.encrypted, settings.address, settings.exposed) == (encrypted, address, exposed)
+
+
+@pytest.mark.parametrize("name", ["mqtt.secret", "${CREDENTIALS_DIRECTORY}/mqtt.secret"])
+def test_a_systemd_credential_goes_before_the_file_beside(read, tmp_path, monkeypatch, name):
+    text = f"{CAMERA}mqtt:\n  username: a\n  password_file: {name}"
+    for folder in (tmp_path, tmp_path / "credentials"):
+        folder.mkdir(exist_ok=True)
+        (folder / "mqtt.secret").write_text(folder.name)
+    assert read(text).mqtt.plain_password() == tmp_path.name
+    monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path / "credentials"))
+    assert read(text).mqtt.plain_password() == "credentials"

@@ -2,67 +2,20 @@
 
 import json
 import signal
-import subprocess
 import time
-from contextlib import ExitStack
 from datetime import datetime
 
 import cv2
 import numpy as np
 import pytest
-import yaml
 
-from barnsight.daemon import Pace
 from barnsight.demo.broker import free_port
 from barnsight.demo.show import CLIP
 from barnsight.vision.scheme import LANDMARKS
-from tests.support.commands import command, run
+from barnsight.watch import Pace
+from tests.support.commands import run
 from tests.support.footage import write_clip
-from tests.support.servers import Feed, MediaMtx, Mosquitto, Subscriber, wait_until
-
-
-class Barn(ExitStack):
-    def __init__(self, folder):
-        super().__init__()
-        self.folder = folder
-        (folder / "log").touch()  # a skipped test starts no daemon
-
-    def keep(self, running):
-        self.callback(running.stop)
-        return running
-
-    def open_broker(self, login=None):
-        self.broker = self.keep(Mosquitto(self.folder, login)).start()
-        return self.keep(Subscriber(self.broker.port, login))
-
-    def open_camera(self, image):
-        self.rtsp = self.keep(MediaMtx(self.folder)).start()
-        self.feed = self.keep(Feed(self.rtsp.url("pen"), image))
-        (self.folder / "secret").write_text(MediaMtx.PASSWORD + "\n")
-        return {"url": self.feed.url, "username": MediaMtx.USERNAME, "password_file": "secret"}
-
-    def start_daemon(self, mqtt=(), **cameras):
-        mqtt = {"port": self.broker.port, **dict(mqtt)}
-        config = self.folder / "barn.yaml"
-        config.write_text(
-            yaml.safe_dump({"device": "shed", "backend": "cpu", "mqtt": mqtt, "cameras": cameras})
-        )
-        log = self.enter_context((self.folder / "log").open("w"))
-        daemon = subprocess.Popen(command("barnsight", "run", "--config", config), stderr=log)
-        self.callback(daemon.wait)
-        self.callback(daemon.kill)
-        return daemon
-
-    @property
-    def log(self):
-        return (self.folder / "log").read_text()
-
-
-@pytest.fixture
-def barn(tmp_path):
-    with Barn(tmp_path) as barn:
-        yield barn
-    assert "Traceback" not in barn.log
+from tests.support.servers import Subscriber, wait_until
 
 
 def test_a_real_sheeps_landmarks_reach_a_subscriber(barn, data):
@@ -139,58 +92,31 @@ def test_a_stopped_daemon_reads_offline(barn, how, status):
         latecomer.wait_for_state("pen/status", "offline")
 
 
-@pytest.mark.parametrize("fault", ["restart", "silence"])
-def test_a_camera_comes_back_and_a_dead_one_disturbs_nothing(barn, two_sheep, fault):
+def test_stats_and_coverage_tell_a_busy_pen_from_an_empty_one_and_a_dead_camera(barn, two_sheep):
+    night = np.dstack([cv2.cvtColor(two_sheep, cv2.COLOR_BGR2GRAY)[:60]] * 3)
+    cameras = {
+        "busy": {"url": str(CLIP), "fps": 2},
+        "empty": {"url": str(write_clip(barn.folder / "empty.mp4", [night] * 10))},
+        "dead": {"url": f"rtsp://127.0.0.1:{free_port()}/"},
+    }
     subscriber = barn.open_broker()
-    dead = {"url": f"rtsp://admin:hunter2@127.0.0.1:{free_port()}/"}
-    barn.start_daemon(pen=barn.open_camera(two_sheep), dead=dead)
-    subscriber.wait_for_more("pen/faces", 2)
-    if fault == "restart":
-        barn.rtsp.stop()
-        subscriber.wait_for_state("pen/status", "offline")
-        barn.rtsp.start()
-    else:
-        barn.rtsp.process.send_signal(signal.SIGSTOP)
-        try:
-            subscriber.wait_for_state("pen/status", "offline")
-        finally:
-            barn.rtsp.process.send_signal(signal.SIGCONT)
-    subscriber.wait_for_state("pen/status", "online")
-    assert len(subscriber.wait_for_more("pen/faces", 2)[-1]["faces"]) == 2
-    assert set(subscriber.texts("dead/status")) == {"offline"}
-    assert barn.log.count("Camera dead is offline") == 1
-    assert "hunter2" not in barn.log and "rd+1" not in barn.log and "p%23ss" not in barn.log
+    daemon = barn.start_daemon(**cameras)
+    stats = subscriber.wait_for_more("stats", 1)[0]
+    daemon.terminate()
+    subscriber.wait_for_state("status", "offline")
 
-
-def test_a_wrong_camera_password_is_named_as_such(barn, two_sheep):
-    barn.open_broker()
-    camera = barn.open_camera(two_sheep)
-    (barn.folder / "secret").write_text("not-this-one")
-    barn.start_daemon(pen=camera)
-    wait_until(lambda: "the login was refused" in barn.log)
-    assert "not-this-one" not in barn.log
-
-
-def test_nothing_is_lost_or_reordered_while_the_broker_restarts(barn):
-    subscriber = barn.open_broker()
-    barn.start_daemon(pen={"url": str(CLIP), "fps": 15})
-    subscriber.wait_for_more("pen/faces", 3)
-    barn.broker.stop()
-    wait_until(lambda: "cannot be reached" in barn.log)
-    barn.broker.start()
-    firsts = list(dict.fromkeys(m["seq"] for m in subscriber.wait_for_more("pen/faces", 60)))
-    assert firsts == list(range(1, len(firsts) + 1))
-    subscriber.wait_for_state("status", "online")
-
-
-def test_the_broker_login_is_used_and_a_refusal_is_named(barn):
-    subscriber = barn.open_broker(login=("barn", "0123"))
-    wrong = barn.start_daemon({"username": "barn", "password": "123"}, pen={"url": str(CLIP)})
-    wait_until(lambda: "refused the connection" in barn.log)
-    wrong.terminate()
-    assert wrong.wait(30) == 0 and not subscriber.received
-    barn.start_daemon({"username": "barn", "password": "0123"}, pen={"url": str(CLIP)})
-    subscriber.wait_for_more("pen/faces", 1)
+    busy, dead = stats["cameras"]["busy"], stats["cameras"]["dead"]
+    assert busy["online"] and 0 < busy["analysed_fps"] <= 2.2 < busy["received_fps"]
+    assert busy["skipped_frames"] > 10 and 0 < busy["delay_ms"] <= busy["worst_delay_ms"]
+    assert (dead["online"], dead["fault"], dead["delay_ms"]) == (False, "Connection refused", None)
+    assert (stats["dropped_messages"], stats["outbox_fault"]) == (0, None)
+    assert stats["disk_free_mb"] > 0 and "temperature_celsius" in stats
+    (busy,), (empty,), (dead,) = (subscriber.json(f"{name}/coverage") for name in cameras)
+    assert busy["seconds"] >= busy["seconds_analysed"] == busy["seconds_with_face"] > 5
+    assert empty["seconds_analysed"] > 5 and empty["seconds_with_face"] == 0
+    assert dead["seconds"] >= 10 and dead["seconds_analysed"] == 0
+    assert [minute["infrared"] for minute in (busy, empty, dead)] == [False, True, None]
+    assert (busy["seq"], busy["precision"], busy["settings"]["fps"]) == (1, "fp32", 2)
 
 
 def test_bad_settings_end_with_status_2_and_one_line(tmp_path):

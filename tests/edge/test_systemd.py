@@ -16,6 +16,6 @@ def test_systemd_accepts_the_unit_and_rates_it_well(tmp_path):
     )
     assert (verified.returncode, verified.stderr) == (0, b"")
     rated = subprocess.run(
-        [analyze, "security", "--offline=true", "--threshold=30", unit], capture_output=True
+        [analyze, "security", "--offline=true", "--threshold=25", unit], capture_output=True
     )
     assert rated.returncode == 0, rated.stdout

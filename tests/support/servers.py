@@ -1,16 +1,19 @@
-"""Real Mosquitto and MediaMTX on loopback, a feed for the latter, and a subscriber."""
+"""Real Mosquitto and MediaMTX on loopback, and a subscriber."""
 
+import base64
 import getpass
+import hashlib
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import threading
 import time
-from contextlib import suppress
+from collections import defaultdict
+from contextlib import contextmanager
 
-import av
 import pytest
 import yaml
 from paho.mqtt.client import Client
@@ -33,6 +36,16 @@ def program(name):
     )
 
 
+@contextmanager
+def frozen(process):
+    """It hangs, with its connections still open."""
+    process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        process.send_signal(signal.SIGCONT)
+
+
 class Server:
     process = None
 
@@ -42,6 +55,9 @@ class Server:
         )
         wait_until(self._listens)
         return self
+
+    def restarted(self):
+        return self.start().process
 
     def stop(self):
         if self.process:
@@ -54,99 +70,83 @@ class Server:
 
 
 class Mosquitto(Server):
-    def __init__(self, folder, login=None):
+    """`more` are further lines of its settings."""
+
+    def __init__(self, folder, login=None, more=("persistence true",)):
         self.folder, self.port = folder, free_port()
         self.command = [program("mosquitto"), "-c", "mosquitto.conf"]
-        lines = [
-            f"listener {self.port} {LOOPBACK}",
-            f"user {getpass.getuser()}",
-            "persistence true",
-        ]
+        lines = [f"user {getpass.getuser()}", f"listener {self.port} {LOOPBACK}", *more]
         if login:
             passwords = folder / "passwords"
             subprocess.run([program("mosquitto_passwd"), "-c", "-b", passwords, *login], check=True)
         lines.append(f"password_file {passwords}" if login else "allow_anonymous true")
+        lines += ["max_queued_messages 1000000", "set_tcp_nodelay true"]
         (folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
 
 
 class MediaMtx(Server):
     """Anyone may publish. Reading takes the login. Version 1.17 opens no other listener."""
 
-    USERNAME, PASSWORD = "viewer", "p#ss@w&rd+1"
+    USERNAME = "viewer"
 
-    def __init__(self, folder):
+    def __init__(self, folder, digest=False):
         self.folder, self.port = folder, free_port()
-        self.command = [program("mediamtx"), "mediamtx.yml"]
+        self.command = [program("mediamtx"), f"mediamtx-{self.port}.yml"]
+        # It needs a digest password in the clear, and takes no / or % that way.
+        self.password = stored = "p#ss@w&rd+1" if digest else "p#ss/w@rd%1"
+        if not digest:
+            stored = f"sha256:{base64.b64encode(hashlib.sha256(stored.encode()).digest()).decode()}"
+        publisher = [] if digest else [{"user": "any", "permissions": [{"action": "publish"}]}]
+        rights = [{"action": "read"}, {"action": "publish"}]
         settings = {
             "rtspAddress": f"{LOOPBACK}:{self.port}",
             "rtspTransports": ["tcp"],
+            "rtspAuthMethods": ["digest" if digest else "basic"],
             **dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False),
             "authInternalUsers": [
-                {"user": "any", "permissions": [{"action": "publish"}]},
-                {"user": self.USERNAME, "pass": self.PASSWORD, "permissions": [{"action": "read"}]},
+                *publisher,
+                {"user": self.USERNAME, "pass": stored, "permissions": rights},
             ],
             "paths": {"all_others": None},
         }
-        (folder / "mediamtx.yml").write_text(yaml.safe_dump(settings))
+        (folder / self.command[1]).write_text(yaml.safe_dump(settings))
 
-    def url(self, path):
-        return f"rtsp://{LOOPBACK}:{self.port}/{path}"
-
-
-class Feed:
-    """Publishes `image` as H.264 over RTSP. Set it to change the scene."""
-
-    FPS = 10
-
-    def __init__(self, url, image):
-        self.url, self.image = url, image
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._keep_feeding)
-        self._thread.start()
-
-    def stop(self):
-        self._stopping.set()
-        self._thread.join()
-
-    def _keep_feeding(self):
-        while not self._stopping.wait(0.2):
-            with suppress(av.FFmpegError):
-                self._feed()
-
-    def _feed(self):
-        with av.open(self.url, "w", format="rtsp", options={"rtsp_transport": "tcp"}) as output:
-            options = {"preset": "ultrafast", "tune": "zerolatency", "g": str(self.FPS)}
-            stream = output.add_stream("h264", self.FPS, options)
-            stream.height, stream.width = self.image.shape[:2]
-            while not self._stopping.wait(1 / self.FPS):
-                output.mux(stream.encode(av.VideoFrame.from_ndarray(self.image, format="bgr24")))
+    def url(self, path, login=""):
+        return f"rtsp://{login}{LOOPBACK}:{self.port}/{path}"
 
 
 class Subscriber:
     """Keeps all that one device publishes, also what comes while the broker restarts."""
 
-    def __init__(self, port, login=None):
-        self.received = []
+    def __init__(self, port, login=None, tls=None):
+        self.received, self._payloads = [], defaultdict(list)
         subscribed = threading.Event()
-        self._client = Client(CallbackAPIVersion.VERSION2, f"test-{id(self)}", clean_session=False)
+        self.client = Client(CallbackAPIVersion.VERSION2, f"test-{id(self)}", clean_session=False)
         if login:
-            self._client.username_pw_set(*login)
-        self._client.on_connect = lambda client, *_: client.subscribe("barnsight/shed/#", qos=1)
-        self._client.on_subscribe = lambda *_: subscribed.set()
-        self._client.on_message = lambda _, __, message: self.received.append(message)
-        self._client.connect(LOOPBACK, port)
-        self._client.loop_start()
+            self.client.username_pw_set(*login)
+        if tls:
+            self.client.tls_set_context(tls)
+        self.client.reconnect_delay_set(1, 1)
+        self.client.on_connect = lambda client, *_: client.subscribe("barnsight/shed/#", qos=1)
+        self.client.on_subscribe = lambda *_: subscribed.set()
+        self.client.on_message = self._keep
+        self.client.connect(LOOPBACK, port)
+        self.client.loop_start()
         assert subscribed.wait(30)
 
+    def _keep(self, _, __, message):
+        self.received.append(message)
+        self._payloads[message.topic].append(message.payload.decode(errors="replace"))
+
     def stop(self):
-        self._client.disconnect()
-        self._client.loop_stop()
+        self.client.disconnect()
+        self.client.loop_stop()
 
     def texts(self, topic):
-        return [m.payload.decode() for m in self.received if m.topic == f"barnsight/shed/{topic}"]
+        return list(self._payloads[f"barnsight/shed/{topic}"])
 
-    def json(self, topic):
-        return [json.loads(text) for text in self.texts(topic)]
+    def json(self, topic, last=0):
+        return [json.loads(text) for text in self.texts(topic)[-last:]]
 
     def wait_for_state(self, topic, state):
         wait_until(lambda: self.texts(topic)[-1:] == [state])
@@ -155,3 +155,16 @@ class Subscriber:
         before = len(self.texts(topic))
         wait_until(lambda: len(self.texts(topic)) >= before + count)
         return self.json(topic)
+
+
+def arrival_orders(messages):
+    """For each run, its `seq` numbers in the order that they first came."""
+    orders = {}
+    for message in messages:
+        orders.setdefault(message["run"], {})[message["seq"]] = None
+    return {run: list(order) for run, order in orders.items()}
+
+
+def unbroken(messages):
+    orders = arrival_orders(messages).values()
+    return bool(orders) and all(order == list(range(1, len(order) + 1)) for order in orders)

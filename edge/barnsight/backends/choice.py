@@ -1,7 +1,6 @@
 """Picks the back end, and says which."""
 
 import logging
-import os
 from enum import Enum
 from pathlib import Path
 
@@ -9,6 +8,7 @@ from barnsight.backends.backend import Backend, BackendError
 from barnsight.backends.cpu import open_cpu
 from barnsight.backends.gpu import open_tensorrt
 from barnsight.bundle import Bundle
+from barnsight.host import default_state_dir
 
 log = logging.getLogger(__name__)
 
@@ -17,12 +17,6 @@ class BackendChoice(str, Enum):
     AUTO = "auto"
     TENSORRT = "tensorrt"
     CPU = "cpu"
-
-
-def default_state_dir() -> Path:
-    if from_systemd := os.environ.get("STATE_DIRECTORY"):
-        return Path(from_systemd.split(":")[0])
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "barnsight"
 
 
 def open_backend(bundle: Bundle, choice: BackendChoice, state_dir: Path | None = None) -> Backend:

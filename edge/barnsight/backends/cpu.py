@@ -17,7 +17,10 @@ class OnnxNet:
         # Half the cores are left for decoding, and nets this small gain nothing past four.
         options.intra_op_num_threads = min(4, max(1, (os.cpu_count() or 1) // 2))
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        # Its fallback would only try the CPU again, and print about that among our results.
+        self._session = onnxruntime.InferenceSession(
+            model, options, ["CPUExecutionProvider"], enable_fallback=False
+        )
         self._outputs = [output.name for output in self._session.get_outputs()]
 
     def __call__(self, images: Array) -> dict[str, Array]:

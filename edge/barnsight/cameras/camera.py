@@ -9,13 +9,24 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from barnsight.cameras.video import Frame, LoginRefused, VideoError, is_clip, read_video
+from barnsight.bell import Bell
+from barnsight.cameras.video import (
+    SILENT,
+    STALL_SECONDS,
+    Frame,
+    LoginRefused,
+    VideoError,
+    is_clip,
+    read_video,
+)
 from barnsight.repeats import QuietLog
 
 _FIRST_RETRY_SECONDS = 0.5
 _LAST_RETRY_SECONDS = 10.0
 # Some cameras lock an account after a few wrong passwords in a row.
 _LOGIN_RETRY_SECONDS = 300.0
+_LAST_LOGIN_RETRY_SECONDS = 2400.0
+_NO_KEY_FRAME_YET = "it is connected, and has not sent a key frame yet"
 
 
 @dataclass(frozen=True)
@@ -26,75 +37,100 @@ class Arrival:
 
 
 class Camera:
-    """Both callbacks come from the camera's thread."""
+    """`on_frame` comes from the camera's thread."""
 
-    def __init__(
-        self,
-        name: str,
-        source: str | Path,
-        on_frame: Callable[[], None],
-        on_status: Callable[[bool], None],
-    ) -> None:
-        self._name, self._source = name, source
-        self._on_frame, self._on_status = on_frame, on_status
+    def __init__(self, name: str, source: str | Path, on_frame: Callable[[], None]) -> None:
+        self._name, self._source, self._on_frame = name, source, on_frame
         self._newest: deque[Arrival] = deque(maxlen=1)
-        self._online, self._log = False, QuietLog(logging.getLogger(__name__))
-        self._stopping = threading.Event()
+        self.received = self._taken = 0
+        self._fault: str | None = "it has not answered yet"
+        self._heard = time.monotonic()
+        self._log = QuietLog(logging.getLogger(__name__))
+        self._bell, self._stopping = Bell(), False
         # A daemon thread, because nothing wakes a reader that is blocked on a dead stream.
         self._thread = threading.Thread(target=self._keep_reading, name=name, daemon=True)
 
     def start(self) -> None:
-        self._on_status(False)
         self._thread.start()
 
     def stop(self) -> None:
-        self._stopping.set()
+        self._stopping = True
+        self._bell.ring()
 
     def join(self, deadline: float) -> None:
         self._thread.join(max(0, deadline - time.monotonic()))
 
+    @property
+    def working(self) -> bool:
+        return self._thread.is_alive()
+
+    @property
+    def fault(self) -> str | None:
+        """Why it is offline, if it is. A USB read cannot time out, so silence is judged here."""
+        silent = not is_clip(self._source) and time.monotonic() - self._heard > STALL_SECONDS
+        return self._fault or (SILENT if silent else None)
+
+    @property
+    def skipped(self) -> int:
+        """Frames that a newer one replaced before they were taken."""
+        return max(0, self.received - self._taken - len(self._newest))
+
     def take(self) -> Arrival | None:
         """The newest frame, if one came since the last call."""
-        return self._newest.pop() if self._newest else None
+        try:
+            arrival = self._newest.pop()
+        except IndexError:
+            return None
+        self._taken += 1
+        return arrival
 
     def _keep_reading(self) -> None:
-        retry_seconds = _FIRST_RETRY_SECONDS
-        while not self._stopping.is_set():
+        retry_seconds, login_retry_seconds = _FIRST_RETRY_SECONDS, _LOGIN_RETRY_SECONDS
+        while not self._stopping:
             began = time.monotonic()
             try:
                 self._read()
-                if is_clip(self._source) or self._stopping.is_set():
+                if is_clip(self._source) or self._stopping:
                     continue
                 fault = "the stream ended"
             except LoginRefused as error:
                 self._went_offline(f"{error}. Check its username and password")
-                self._stopping.wait(_LOGIN_RETRY_SECONDS)
+                self._bell.wait(login_retry_seconds)
+                # In the end the pause outlasts a lock-out, which each try would prolong.
+                login_retry_seconds = min(2 * login_retry_seconds, _LAST_LOGIN_RETRY_SECONDS)
                 continue
             except Exception as error:
                 # The thread must live, and an unforeseen error's text may hold the URL.
                 fault = str(error) if isinstance(error, VideoError) else type(error).__name__
-            if self._online and time.monotonic() - began > _LAST_RETRY_SECONDS:
-                retry_seconds = _FIRST_RETRY_SECONDS
+            if self._fault is None:
+                login_retry_seconds = _LOGIN_RETRY_SECONDS
+                if time.monotonic() - began > _LAST_RETRY_SECONDS:
+                    retry_seconds = _FIRST_RETRY_SECONDS
             self._went_offline(fault)
-            self._stopping.wait(retry_seconds)
+            self._bell.wait(max(_FIRST_RETRY_SECONDS, began + retry_seconds - time.monotonic()))
             retry_seconds = min(2 * retry_seconds, _LAST_RETRY_SECONDS)
 
     def _read(self) -> None:
         paced, began = is_clip(self._source), time.monotonic()
-        with closing(read_video(self._source)) as frames:
+        with closing(read_video(self._source, self._hear)) as frames:
             for frame in frames:
-                due = began + frame.seconds + frame.period_seconds if paced else 0
-                if self._stopping.wait(max(0, due - time.monotonic())):
+                if paced:
+                    due = began + frame.seconds + frame.period_seconds
+                    self._bell.wait(due - time.monotonic())
+                if self._stopping:
                     return
-                if not self._online:
-                    self._online = True
+                if self._fault:
+                    self._fault = None
                     self._log.say(logging.INFO, f"Camera {self._name} is online.")
-                    self._on_status(True)
                 self._newest.append(Arrival(frame, time.monotonic(), time.time()))
+                self.received += 1
                 self._on_frame()
 
+    def _hear(self) -> None:
+        self._heard = time.monotonic()
+        self._fault = self._fault and _NO_KEY_FRAME_YET
+
     def _went_offline(self, fault: str) -> None:
+        self._fault = fault
+        self._newest.clear()
         self._log.say(logging.WARNING, f"Camera {self._name} is offline: {fault}. Trying again.")
-        if self._online:
-            self._on_status(False)
-        self._online = False

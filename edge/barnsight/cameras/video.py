@@ -1,14 +1,18 @@
 """Decodes streams and clips. No message from here holds a URL, which may hold a password."""
 
-from collections.abc import Generator, Iterator
+import time
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import av
 import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
+from av.video.stream import VideoStream
 
+from barnsight.cameras.packet_loss import LOSS_OPTIONS, watching_for_loss
 from barnsight.errors import BarnsightError
 from barnsight.vision.arrays import Image
 
@@ -17,13 +21,24 @@ CLIP_SUFFIXES = frozenset({
     ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv",
 })  # fmt: skip
 
-_STALL_SECONDS = 9.0
+MAX_FRAME_PIXELS = 36_000_000
+STALL_SECONDS = 9.0
+SILENT = "it has gone silent"
+
+_KEY_FRAME_SECONDS = 120
+# FFmpeg holds a frame back, so news of a loss can come one ahead of the frame that it broke.
+_PACKETS_AROUND_A_LOSS = 2
+_TOO_LARGE = f"its frames have over {MAX_FRAME_PIXELS // 10**6} megapixels"
+_SIZE_LIMIT = {"max_pixels": str(MAX_FRAME_PIXELS)}
 # A read times out twice: after the first, FFmpeg hands over the frame that its parser held back.
-_TIMEOUTS = (_STALL_SECONDS, _STALL_SECONDS / 2)
+_TIMEOUTS = (STALL_SECONDS, STALL_SECONDS / 2)
 _STREAM_OPTIONS = {
     "rtsp_transport": "tcp",
     "allowed_media_types": "video",
+    # Longer probing would time out on a slow camera, or one with rare key frames.
     "analyzeduration": "500000",
+    "fpsprobesize": "0",
+    **LOSS_OPTIONS,
 }
 _UNSPECIFIED, _USUAL_COLOUR_SPACES = 2, (0, 1, 4, 5, 6, 7, 9)
 _USUAL_FPS = 25
@@ -46,6 +61,8 @@ class Frame:
     seconds: float
     """Since the first frame, always rising."""
     period_seconds: float
+    pixel_shape: float
+    """Width over height. Many recorders store half the columns, and leave it to the player."""
     reformatter: VideoReformatter
 
     def image(self) -> Image:
@@ -54,8 +71,9 @@ class Frame:
         self.decoded.color_trc = self.decoded.color_primaries = _UNSPECIFIED
         if self.decoded.colorspace not in _USUAL_COLOUR_SPACES:
             self.decoded.colorspace = _UNSPECIFIED
+        width = round(self.decoded.width * self.pixel_shape)
         try:
-            stored = self.reformatter.reformat(self.decoded, format="bgr24").to_ndarray()
+            stored = self.reformatter.reformat(self.decoded, width, format="bgr24").to_ndarray()
         except av.FFmpegError:
             raise VideoError("its pixel format cannot be converted") from None
         return np.ascontiguousarray(np.rot90(stored, round(self.decoded.rotation / 90)))
@@ -65,62 +83,109 @@ def is_clip(source: str | Path) -> bool:
     return isinstance(source, Path) and not str(source).startswith(("/dev/video", "/dev/v4l/"))
 
 
-def read_video(source: str | Path) -> Generator[Frame, None, None]:
+def read_video(
+    source: str | Path, on_packet: Callable[[], None] = lambda: None
+) -> Generator[Frame, None, None]:
     """The frames of a URL, a clip or a /dev/video device, until it ends."""
     try:
         with _open(source) as container:
-            yield from _frames(container, whole=is_clip(source))
+            stream = _video_stream(container)
+            if is_clip(source):
+                yield from _frames(stream, _clip_pictures(container, stream))
+            else:
+                with watching_for_loss() as lost:
+                    yield from _frames(stream, _live_pictures(container, stream, on_packet, lost))
     except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
         raise LoginRefused("the login was refused") from None
+    except av.HTTPNotFoundError:
+        raise VideoError("it has no stream at that path") from None
     except av.ExitError:
-        raise VideoError("it has gone silent") from None
+        raise VideoError(SILENT) from None
     except av.InvalidDataError:
         raise VideoError("it is damaged or not a video") from None
+    except av.ArgumentError:
+        raise VideoError(f"it cannot be decoded, or {_TOO_LARGE}") from None
     except av.FFmpegError as error:
         raise VideoError(str(error.strerror)) from None
 
 
 def _open(source: str | Path) -> InputContainer:
-    if is_clip(source):
-        # Absolute, or FFmpeg would take a name like 12:30.mp4 for a protocol.
-        return av.open(str(Path(source).absolute()), metadata_errors="replace")
-    kind, options = ("v4l2", {}) if isinstance(source, Path) else (None, _STREAM_OPTIONS)
-    return av.open(
-        str(source), format=kind, options=options, timeout=_TIMEOUTS, metadata_errors="replace"
-    )
+    open_as = partial(av.open, mode="r", options=_SIZE_LIMIT, metadata_errors="replace")
+    if isinstance(source, str):
+        return open_as(source, options=_STREAM_OPTIONS | _SIZE_LIMIT, timeout=_TIMEOUTS)
+    # Absolute, or FFmpeg would take a name like 12:30.mp4 for a protocol.
+    return open_as(str(source.absolute()), format=None if is_clip(source) else "v4l2")
 
 
-def _frames(container: InputContainer, whole: bool) -> Iterator[Frame]:
-    """A `whole` video must decode to its end. A live one gets over its damaged packets."""
-    videos = container.streams.video
-    # FFmpeg would play a text file, as if on a terminal.
-    if not videos or videos[0].codec_context is None or container.format.name == "tty":
+def _video_stream(container: InputContainer) -> VideoStream:
+    stream = container.streams.best("video")
+    is_text = container.format.name == "tty"  # FFmpeg would play it, as if on a terminal
+    if is_text or not isinstance(stream, VideoStream) or not stream.codec_context:
         raise VideoError("it holds no video that can be decoded")
-    stream, reformatter = videos[0], VideoReformatter()
+    if stream.width * stream.height > MAX_FRAME_PIXELS:
+        raise VideoError(_TOO_LARGE)
     stream.codec_context.thread_count = 1
-    period = 1 / float(stream.average_rate or _USUAL_FPS)
-    seconds, last_stamp, keyed = -period, None, whole
+    stream.codec_context.options = dict(_SIZE_LIMIT)
+    return stream
+
+
+def _clip_pictures(container: InputContainer, stream: VideoStream) -> Iterator[av.VideoFrame]:
+    """A clip must decode to its end."""
     end = 0
     for packet in container.demux(stream):
         end = max(end, (packet.pts or 0) + (packet.duration or 0))
-        try:
-            pictures = packet.decode()
-        except av.InvalidDataError:
-            if whole:
-                raise
-            keyed = False
-            continue
-        for picture in pictures:
-            assert isinstance(picture, av.VideoFrame)
-            step = picture.time - last_stamp if picture.pts and last_stamp is not None else 0
-            seconds += step if 0 < step < _LONGEST_FRAME_SECONDS else period
-            last_stamp = picture.time
-            # Until a key frame comes, a stream decodes to grey smears.
-            keyed = (keyed or picture.key_frame) and (whole or not picture.is_corrupt)
-            if keyed:
-                yield Frame(picture, seconds, period, reformatter)
-    if seconds < 0:
-        raise VideoError("it holds no frames")
+        yield from stream.decode(packet)
     # Only a container that counts its frames states its length exactly.
-    if whole and stream.frames and ((stream.duration or 0) - end) * (stream.time_base or 0) > 1:
-        raise VideoError(f"it breaks off after {seconds:.1f} s")
+    tick = stream.time_base or 0
+    if stream.frames and ((stream.duration or 0) - end) * tick > 1:
+        raise VideoError(f"it breaks off after {float(end * tick):.1f} s")
+
+
+def _live_pictures(
+    container: InputContainer, stream: VideoStream,
+    on_packet: Callable[[], None], lost: Callable[[], bool],
+) -> Iterator[av.VideoFrame]:  # fmt: skip
+    """After any damage, and at first, pictures are grey smears until the next key frame."""
+    keyed, doubtful = False, 0
+    last_packet = last_picture = time.monotonic()
+    # Every stream is read, because sound alone would keep FFmpeg's timeout from firing.
+    for packet in container.demux():
+        now = time.monotonic()
+        if packet.stream.index != stream.index or not packet.size:
+            if now - last_packet > STALL_SECONDS:
+                raise VideoError(SILENT)
+            continue
+        last_packet = now
+        on_packet()
+        if now - last_picture > _KEY_FRAME_SECONDS:
+            raise VideoError(f"it has sent no whole key frame for {_KEY_FRAME_SECONDS} s")
+        doubtful = _PACKETS_AROUND_A_LOSS if lost() else max(0, doubtful - 1)
+        try:
+            pictures = stream.decode(packet)
+        except av.FFmpegError:
+            keyed, pictures = False, []
+        for picture in pictures:
+            if keyed := (keyed or picture.key_frame) and not (picture.is_corrupt or doubtful):
+                last_picture = now
+                yield picture
+
+
+def _frames(stream: VideoStream, pictures: Iterator[av.VideoFrame]) -> Iterator[Frame]:
+    period = 1 / float(stream.average_rate or _USUAL_FPS)
+    seconds, last_stamp, layout = -period, None, None
+    for picture in pictures:
+        step = picture.time - last_stamp if picture.pts and last_stamp is not None else 0
+        seconds += step if 0 < step < _LONGEST_FRAME_SECONDS else period
+        last_stamp = picture.time
+        if layout != (layout := (picture.format.name, picture.width, picture.height)):
+            reformatter, stretch = VideoReformatter(), _pixel_shape(stream)
+            # A format that cannot be converted fails here, where the camera can try again.
+            Frame(picture, seconds, period, stretch, reformatter).image()
+        yield Frame(picture, seconds, period, stretch, reformatter)
+    if layout is None:
+        raise VideoError("it holds no frames")
+
+
+def _pixel_shape(stream: VideoStream) -> float:
+    shape = float(stream.sample_aspect_ratio or stream.codec_context.sample_aspect_ratio or 1)
+    return shape if 1 / 3 < shape < 3 else 1

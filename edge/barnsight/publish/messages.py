@@ -53,7 +53,7 @@ def model_message(analyzer: Analyzer, smoothing: bool) -> Message:
 
 @dataclass
 class Envelopes:
-    """Makes the fields that every durable message of one run starts with."""
+    """Makes the fields that the messages of one run start with."""
 
     device: str
     model_id: str
@@ -61,16 +61,19 @@ class Envelopes:
     started: float = field(default_factory=time.monotonic)
     _sent: Counter[tuple[str, str]] = field(default_factory=Counter)
 
-    def next(self, camera: str, kind: str, monotonic: float, unix_time: float) -> Message:
-        self._sent[camera, kind] += 1
+    def stamp(self, monotonic: float, unix_time: float) -> Message:
         return {
             "schema": SCHEMA,
             "device": self.device,
-            "camera": camera,
             "run": self.run,
-            "seq": self._sent[camera, kind],
             "time": utc_text(unix_time),
             "clock_synced": clock_synced(),
             "uptime": round(monotonic - self.started, 3),
             "model": self.model_id,
         }
+
+    def next(self, camera: str, kind: str, monotonic: float, unix_time: float) -> Message:
+        """For a durable message, which has a place in its topic's sequence."""
+        self._sent[camera, kind] += 1
+        place = {"camera": camera, "run": self.run, "seq": self._sent[camera, kind]}
+        return {"schema": SCHEMA, "device": self.device} | place | self.stamp(monotonic, unix_time)

@@ -1,137 +1,175 @@
-"""The connection to the broker. Publishing never blocks its caller."""
+"""Keeps the broker supplied, through any number of connections. It never blocks its caller."""
 
 import logging
-import socket
 import threading
-from typing import Any
+import time
+from collections import deque
+from contextlib import closing
 
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion
-from paho.mqtt.reasoncodes import ReasonCode
-
+from barnsight.bell import Bell
 from barnsight.config import MqttSettings
-from barnsight.publish.backlog import Backlog
+from barnsight.publish.outbox import Outbox
+from barnsight.publish.session import (
+    NEVER_FITS,
+    SAME_NAME,
+    BrokerError,
+    Dropped,
+    Publication,
+    Session,
+)
 from barnsight.repeats import QuietLog
 
 log = logging.getLogger(__name__)
 
 ONLINE, OFFLINE = "online", "offline"
+DRAIN_PER_SECOND = 1000
+"""Any faster, and a backlog would crowd out the cameras and overflow subscribers' queues."""
 
-_KEEPALIVE_SECONDS = 15
-_IN_FLIGHT = 20
+_TEND_SECONDS = 0.1
 _FLUSH_SECONDS = 3.0
+_FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 10.0
+_REFUSED_RETRY_SECONDS = 10.0
+_LASTING_SECONDS = 30.0
+_SUSPICIOUS_DROPS = 3
 
 
 class Publisher:
-    """Publishes under `barnsight/<device>/`."""
+    """Publishes under `barnsight/<device>/`. One thread serves the broker, another the disk."""
 
-    def __init__(self, settings: MqttSettings, device: str) -> None:
-        self._settings, self._prefix = settings, f"barnsight/{device}/"
-        self._changed = threading.Condition()
-        self._backlog = Backlog()
-        self._in_flight: list[tuple[str, str]] = []
-        self._confirmed: set[int] = set()
-        self._retained = {"status": ONLINE}
-        self._retaining = threading.Lock()
-        self._connected = self._closed = False
-        self._refused = False
-        self._log, self._broker = QuietLog(log), f"broker at {settings.host}:{settings.port}"
-
-        self._client = client = Client(CallbackAPIVersion.VERSION2, f"barnsight-{device}")
-        if settings.username:
-            client.username_pw_set(settings.username, settings.plain_password())
-        client.will_set(self._prefix + "status", OFFLINE, qos=1, retain=True)
-        client.reconnect_delay_set(1, 10)
-        client.on_socket_open = _send_at_once
-        client.on_connect = self._on_connect
-        client.on_connect_fail = lambda *_: self._lost("cannot be reached. Check that it runs")
-        client.on_disconnect = self._on_disconnect
-        client.on_publish = self._on_publish
+    def __init__(self, settings: MqttSettings, device: str, outbox: Outbox) -> None:
+        self._settings, self._device, self._outbox = settings, device, outbox
+        self._prefix = f"barnsight/{device}/"
+        self._states = {self._prefix + "status": ONLINE.encode()}
+        self._news: deque[Publication] = deque(maxlen=1)
+        self._refused_until: dict[str, float] = {}
+        self._leave_by: float | None = None
+        self._closed = False
+        self._bell, self._log = Bell(), QuietLog(log)
+        self._sender = threading.Thread(target=self._keep_connected, name="broker", daemon=True)
+        self._tender = threading.Thread(target=self._keep_tending, name="outbox", daemon=True)
 
     def start(self) -> None:
-        self._client.connect_async(self._settings.host, self._settings.port, _KEEPALIVE_SECONDS)
-        self._client.loop_start()
-        threading.Thread(target=self._send_backlog, name="publisher", daemon=True).start()
+        self._tender.start()
+
+    @property
+    def working(self) -> bool:
+        """Whether both threads live. A broker that is away is no fault of theirs."""
+        return self._tender.is_alive() and (self._sender.ident is None or self._sender.is_alive())
+
+    @property
+    def refused_topics(self) -> list[str]:
+        return sorted(self._refused_until.copy())
 
     def retain(self, topic: str, payload: str) -> None:
-        """Set a state. It is sent again at each connection, so it needs no queue and no QoS."""
-        with self._retaining:
-            if not self._closed:
-                self._retained[topic] = payload
-                if self._connected:
-                    self._client.publish(self._prefix + topic, payload, retain=True)
+        """Set a state, which is sent when it changes and at every connection."""
+        if self._states.get(self._prefix + topic) != payload.encode():
+            self._states[self._prefix + topic] = payload.encode()
+            self._bell.ring()
+
+    def announce(self, topic: str, payload: str) -> None:
+        """Send news that the next such call makes stale."""
+        self._news.append(Publication(self._prefix + topic, payload.encode()))
+        self._bell.ring()
 
     def send(self, topic: str, payload: str) -> None:
-        """Deliver at least once and in order, also if the broker is away for a while."""
-        with self._changed:
-            self._backlog.add(self._prefix + topic, payload)
-            self._changed.notify_all()
+        """Deliver at least once and in order, however long the broker is away."""
+        self._outbox.add(self._prefix + topic, payload.encode(), time.monotonic())
+        self._bell.ring()
 
     def close(self) -> None:
-        """Flush for a moment, say `offline`, and leave."""
-        with self._changed:
-            self._changed.wait_for(lambda: not self._unsent(), _FLUSH_SECONDS)
-            if unsent := self._unsent():
-                log.warning("Stopping with %d messages that the broker has not taken.", unsent)
-        self.retain("status", OFFLINE)
-        with self._changed:
-            self._closed = True
-            self._changed.notify_all()
-        self._client.disconnect()
-        # paho's thread may be stuck in a name lookup, which must not hold up the stop.
-        stopper = threading.Thread(target=self._client.loop_stop, daemon=True)
-        stopper.start()
-        stopper.join(1.0)
+        """Flush for a moment, say `offline`, and save the rest."""
+        self._leave_by = time.monotonic() + _FLUSH_SECONDS
+        self._bell.ring()
+        # The sender may be stuck in a name lookup, which must not hold up the stop.
+        while self._sender.is_alive() and time.monotonic() < self._leave_by + 1:
+            time.sleep(0.02)
+        self._closed = True
+        self._tender.join()
+        self._outbox.close(time.monotonic())
 
-    def _unsent(self) -> int:
-        return len(self._backlog) + len(self._in_flight)
+    def _keep_tending(self) -> None:
+        # An earlier run's messages must be known first, or new ones would overtake them.
+        self._outbox.tend(time.monotonic())
+        self._sender.start()
+        while not self._closed:
+            time.sleep(_TEND_SECONDS)
+            self._outbox.tend(time.monotonic())
 
-    def _send_backlog(self) -> None:
-        """A batch waits for the one before: paho would let it overtake after a reconnection."""
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._closed or (self._connected and self._backlog))
-                if self._closed:
-                    return
-                self._in_flight = self._backlog.take(_IN_FLIGHT)
-                self._confirmed.clear()
-            # Outside the lock, since paho calls back while holding its own.
-            sent = {self._client.publish(*message, qos=1).mid for message in self._in_flight}
-            with self._changed:
-                while not self._closed and not sent <= self._confirmed:
-                    self._changed.wait()
-                self._in_flight = []
-                self._changed.notify_all()
+    def _keep_connected(self) -> None:
+        will = Publication(self._prefix + "status", OFFLINE.encode(), retain=True)
+        retry_seconds, drops = _FIRST_RETRY_SECONDS, 0
+        while self._leave_by is None:
+            began, connected = time.monotonic(), False
+            try:
+                session = Session.open(self._settings, f"barnsight-{self._device}", will)
+                with closing(session):
+                    connected = True
+                    self._say(logging.INFO, f"is connected, by MQTT {session.version}")
+                    self._serve(session)
+                    session.publish([will])
+                    session.leave()
+            except BrokerError as error:
+                if connected and time.monotonic() - began > _LASTING_SECONDS:
+                    retry_seconds, drops = _FIRST_RETRY_SECONDS, 0
+                drops = drops + 1 if connected and isinstance(error, Dropped) else 0
+                self._say(logging.WARNING, SAME_NAME if drops >= _SUSPICIOUS_DROPS else str(error))
+            retry_at = time.monotonic() + retry_seconds
+            while self._leave_by is None and time.monotonic() < retry_at:
+                time.sleep(_TEND_SECONDS)
+            retry_seconds = min(2 * retry_seconds, _LAST_RETRY_SECONDS)
 
-    def _on_connect(self, client: Client, _: Any, __: Any, reason: ReasonCode, ___: Any) -> None:
-        self._refused = reason.is_failure
-        if self._refused:
-            self._lost(f"refused the connection ({reason}). Check mqtt.username and its password")
-            return
-        self._log.say(logging.INFO, f"Connected to the {self._broker}.")
-        with self._retaining:
-            self._connected = True
-            for topic, payload in self._retained.items():
-                client.publish(self._prefix + topic, payload, retain=True)
-        with self._changed:
-            self._changed.notify_all()
+    def _serve(self, session: Session) -> None:
+        """Until the daemon stops."""
+        status, told = self._prefix + "status", dict[str, bytes]()
+        session.subscribe(status)
+        while self._leave_by is None or time.monotonic() < self._leave_by:
+            began, leaving = time.monotonic(), self._leave_by is not None
+            # An earlier connection's will can arrive late, and overwrite this one's `online`.
+            if any(m.payload == OFFLINE.encode() and not m.retain for m in session.received()):
+                told.pop(status, None)
+            resting = {topic for topic, until in self._refused_until.items() if until > began}
+            batch = [
+                Publication(topic, payload, retain=True)
+                for topic, payload in self._states.copy().items()
+                if told.get(topic) != payload and topic not in resting
+            ]
+            batch += [self._news.pop()] if self._news else []
+            batch += self._durable(session, resting)
+            told |= {p.topic: p.payload for p in self._deliver(session, batch) if p.retain}
+            if batch:
+                time.sleep(max(0, began + len(batch) / DRAIN_PER_SECOND - time.monotonic()))
+            elif leaving:
+                return
+            else:
+                session.idle(1.0, self._bell)
 
-    def _on_disconnect(self, *_: Any) -> None:
-        if self._connected:
-            self._lost("dropped the connection. If that repeats, two devices may share one name")
-        elif not self._refused:
-            self._lost("does not answer in MQTT. Check mqtt.port")
+    def _durable(self, session: Session, resting: set[str]) -> list[Publication]:
+        batch, probed = [], set()
+        for topic, payload in self._outbox.next(session.window, resting):
+            # One message tries a refused topic, or a later one might be the first to get through.
+            if topic not in probed:
+                batch.append(Publication(topic, payload))
+            if topic in self._refused_until:
+                probed.add(topic)
+        return batch
 
-    def _on_publish(self, _: Client, __: Any, mid: int, *___: Any) -> None:
-        with self._changed:
-            self._confirmed.add(mid)
-            self._changed.notify_all()
+    def _deliver(self, session: Session, batch: list[Publication]) -> list[Publication]:
+        """Gives those that are done with."""
+        fitting = [publication for publication in batch if session.fits(publication)]
+        answers, done = dict(zip(fitting, session.publish(fitting), strict=True)), []
+        for publication in batch:
+            topic, answer = publication.topic, answers.get(publication)
+            too_large = answer is None or answer.value == NEVER_FITS
+            if answer and answer.is_failure and not too_large:
+                self._refused_until[topic] = time.monotonic() + _REFUSED_RETRY_SECONDS
+                self._say(logging.WARNING, f"refused {topic} ({answer}). Allow it in its ACL")
+                continue
+            if too_large:
+                self._say(logging.WARNING, f"finds a message on {topic} too large. Raise its limit")
+            self._refused_until.pop(topic, None)
+            self._outbox.settle(topic, publication.payload, delivered=not too_large)
+            done.append(publication)
+        return done
 
-    def _lost(self, fault: str) -> None:
-        self._connected = False
-        if not self._closed:
-            self._log.say(logging.WARNING, f"The {self._broker} {fault}.")
-
-
-def _send_at_once(_: Client, __: Any, connection: Any) -> None:
-    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    def _say(self, level: int, what: str) -> None:
+        self._log.say(level, f"The broker at {self._settings.address} {what}.")

@@ -1,6 +1,5 @@
 """A cascade of regression forests (Kazemi and Sullivan's ERT), held as plain arrays."""
 
-import pickle
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +9,8 @@ import numpy as np
 
 from barnsight.vision.arrays import Array, Points
 from barnsight.vision.ert_kernel import LANES, forget_cache, run_cascade
+
+_LARGEST_VALUE = 1e4
 
 
 @dataclass(frozen=True)
@@ -53,12 +54,13 @@ class Cascade:
             array = getattr(self, name)
             if (array.dtype, array.shape) != layout or not array.size:
                 raise ValueError(f"{name} has the wrong type or shape")
-            if array.dtype == np.float32 and not np.isfinite(array).all():
-                raise ValueError(f"{name} is not finite")
+            if array.dtype == np.float32 and not (np.abs(array) < _LARGEST_VALUE).all():
+                raise ValueError(f"{name} is out of range")
         counts = np.diff(self.moved_ends.astype(np.int64), prepend=0)
         faults = {
             "a tree is not complete": inner & (inner + 1),
             "the mean shape is flat": np.abs(self.mean_shape).max() < 1e-3,
+            "a leaf is larger than the face": np.abs(self.leaf_steps).max() > 1 / 127,
             "a pixel hangs from a point that does not exist": self.anchors.max() >= points,
             "a split names a pixel that does not exist": self.splits.max() >= pixels,
             "a forest moves a point that does not exist": self.moved.max() >= points,
@@ -88,7 +90,7 @@ class Cascade:
         """Compile the kernel now, and not while the first face and every camera wait."""
         try:
             self.refine(np.zeros((1, 1), np.uint8), self.mean_shape)
-        except (EOFError, pickle.UnpicklingError):  # a power cut tore Numba's cache
+        except Exception:  # a power cut tore Numba's cache, or the disk is full
             forget_cache()
             self.refine(np.zeros((1, 1), np.uint8), self.mean_shape)
 

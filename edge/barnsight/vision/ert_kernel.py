@@ -1,6 +1,7 @@
 """The compiled inner loops of ERT. They trust every index: `Cascade` checks them first."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -123,5 +124,8 @@ def run_cascade(
 
 
 def forget_cache() -> None:
+    """Empty Numba's cache if that can be done, and go on without it."""
     for kernel in (similarity, sample_pixels, find_leaves, add_leaves, run_cascade):
-        kernel.recompile()
+        with suppress(OSError):
+            kernel._cache.flush()
+        kernel._cache.disable()

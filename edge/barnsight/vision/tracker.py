@@ -62,6 +62,9 @@ class Tracker:
         self._last_update = seconds
         return [(track.number, track.head) for track in current]
 
+    def forget(self) -> None:
+        self._tracks = []
+
     def _continued(self, track: _Track, head: Head, seconds: float) -> _Track:
         elapsed = max(seconds - track.seen, 1e-3)
         velocity = (centre(head.box) - centre(track.head.box)) / elapsed

@@ -1,22 +1,117 @@
-import threading
+"""The camera's thread against real streams."""
+
 import time
 
+import numpy as np
+import pytest
+
+from barnsight.cameras import camera as camera_module
 from barnsight.cameras.camera import Camera
+from barnsight.config import CameraSettings
+from barnsight.demo.broker import free_port
+from tests.support.feeds import HttpCamera, LossyLink
 from tests.support.footage import write_clip
+from tests.support.servers import wait_until
+
+
+@pytest.fixture
+def watch(barn):
+    def watch(settings):
+        """Gives the camera, and a list that gets each of its pictures."""
+        source = CameraSettings.model_validate(settings, context={"folder": barn.folder}).source
+        images = []
+        camera = Camera("pen", source, lambda: images.append(camera.take().frame.image()))
+        barn.callback(lambda: camera.join(time.monotonic() + 15))
+        barn.keep(camera).start()
+        return camera, images
+
+    return watch
+
+
+def alike(image, other):
+    return image.shape == other.shape and np.abs(image.astype(int) - other).mean() < 6
 
 
 def test_a_clip_loops_and_only_its_newest_frame_is_held(tmp_path, two_sheep):
-    clip = write_clip(tmp_path / "c.mp4", [two_sheep] * 5, fps=50)
-    statuses, came = [], threading.Semaphore(0)
-    camera = Camera("pen", clip, came.release, statuses.append)
+    camera = Camera("pen", write_clip(tmp_path / "c.mp4", [two_sheep] * 5, fps=50), lambda: None)
     camera.start()
-    for _ in range(12):
-        assert came.acquire(timeout=30)
-    late = time.monotonic()
-    while came.acquire(blocking=False):
-        pass
-    assert came.acquire(timeout=30) and came.acquire(timeout=30)
+    wait_until(lambda: camera.received > 12)
+    late, before = time.monotonic(), camera.received
+    wait_until(lambda: camera.received > before + 2)
     camera.stop()
     camera.join(time.monotonic() + 30)
     assert camera.take().monotonic > late and camera.take() is None
-    assert statuses == [False, True]
+    assert camera.skipped == camera.received - 1
+
+
+@pytest.mark.parametrize(("codec", "digest"), [("h264", True), ("hevc", False)])
+def test_rtsp_joined_between_key_frames_gives_only_whole_pictures(
+    barn, watch, two_sheep, codec, digest
+):
+    settings = barn.open_camera(two_sheep, digest, codec=codec, key_seconds=3)
+    wait_until(lambda: barn.feed.sent > 5)
+    _, images = watch(settings)
+    wait_until(lambda: len(images) > 5)
+    assert all(alike(image, two_sheep) for image in images)
+
+
+@pytest.mark.parametrize("codec", ["h264", "hevc"])
+def test_waiting_long_for_a_key_frame_is_no_stall(barn, watch, two_sheep, caplog, codec):
+    settings = barn.open_camera(two_sheep[:128, :128].copy(), codec=codec, key_seconds=14)
+    wait_until(lambda: barn.feed.sent > 10)
+    camera, images = watch(settings)
+    wait_until(lambda: "key frame" in (camera.fault or ""))
+    wait_until(lambda: images)
+    assert camera.fault is None and "offline" not in caplog.text
+
+
+@pytest.mark.parametrize("codec", ["h264", "hevc"])
+def test_pictures_that_lost_packets_broke_are_held_back(barn, watch, codec):
+    blots = np.random.default_rng(0).integers(255, size=(40, 12, 16, 1), dtype=np.uint8)
+    scenes = blots.repeat(16, axis=1).repeat(16, axis=2).repeat(3, axis=3)
+    settings = barn.open_camera(lambda index: scenes[index // 3 % 40], codec=codec)
+    link = barn.keep(LossyLink(barn.rtsp.port))
+    _, images = watch(settings | {"url": f"rtsp://127.0.0.1:{link.port}/pen"})
+    for count in (4, 15, 22, 36):
+        wait_until(lambda count=count: len(images) > count)
+        link.lose()
+    wait_until(lambda: len(images) > 50)
+    assert all(any(alike(image, scene) for scene in scenes) for image in images)
+
+
+@pytest.mark.parametrize(("path", "fps"), [("mjpeg", 10), ("mjpeg", 1), ("flv?port=1935", 10)])
+def test_http_cameras_work_with_an_awkward_password(barn, watch, two_sheep, caplog, path, fps):
+    server = barn.keep(HttpCamera(two_sheep, fps, login=("me", "p#ss/w@rd%1")))
+    _, images = watch({"url": server.url(path), "username": "me", "password": "p#ss/w@rd%1"})
+    wait_until(lambda: len(images) > 2)
+    assert alike(images[-1], two_sheep) and "offline" not in caplog.text
+
+
+def test_sound_without_pictures_is_a_stall(barn, watch, two_sheep, caplog):
+    server = barn.keep(HttpCamera(two_sheep))
+    _, images = watch({"url": server.url("flv")})
+    wait_until(lambda: images)
+    server.image = None
+    wait_until(lambda: "it has gone silent" in caplog.text)
+    server.image = two_sheep
+
+
+def test_an_unplugged_usb_camera_is_waited_for(watch):
+    camera, _ = watch({"url": "/dev/v4l/by-id/usb-absent-video-index0"})
+    wait_until(lambda: camera.fault == "No such file or directory")
+    assert camera.working
+
+
+@pytest.mark.parametrize(
+    ("refusing", "pauses"),
+    [(False, [0.5, 1, 2, 4, 8, 10, 10]), (True, [300, 600, 1200, 2400, 2400])],
+)
+def test_retries_slow_down_and_more_so_for_a_wrong_password(
+    barn, watch, two_sheep, monkeypatch, refusing, pauses
+):
+    waited = []
+    monkeypatch.setattr(camera_module.Bell, "wait", lambda _, seconds: waited.append(seconds))
+    port = barn.keep(HttpCamera(two_sheep, login=("me", "1"))).port if refusing else free_port()
+    watch({"url": f"http://me:2@127.0.0.1:{port}/mjpeg"})
+    wait_until(lambda: len(waited) >= len(pauses))
+    assert waited[: len(pauses)] == pytest.approx(pauses, abs=0.4)

@@ -1,4 +1,9 @@
+from fractions import Fraction
+from pathlib import Path
+
 import av
+import cv2
+import numpy as np
 import pytest
 
 from barnsight.cameras.video import VideoError, read_video
@@ -18,3 +23,43 @@ def test_text_is_not_video(tmp_path):
     (tmp_path / "notes.txt").write_text("Ewe 12 lambed at four.\n" * 200)
     with pytest.raises(VideoError):
         next(read_video(tmp_path / "notes.txt"))
+
+
+def write(path, image, codec="libx264", pixels="yuv420p", colour_range=1, **context):
+    with av.open(path, "w") as clip:
+        stream = clip.add_stream(codec, 10)
+        stream.height, stream.width, stream.pix_fmt = *image.shape[:2], pixels
+        for name, value in (context | {"color_range": colour_range}).items():
+            setattr(stream.codec_context, name, value)
+        frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="bgr24")
+        clip.mux(stream.encode(frame.reformat(format=pixels, dst_color_range=colour_range)))
+        clip.mux(stream.encode())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("name", "how"),
+    [
+        ("phone.mov", {"codec": "libx265", "pixels": "yuv420p10le"}),
+        ("full-range.mp4", {"colour_range": 2}),
+        ("trail-camera.avi", {"codec": "mjpeg", "pixels": "yuvj422p", "colour_range": 2}),
+        ("screen.webm", {"codec": "libvpx-vp9"}),
+        ("Schäfchen \udcfc 50%d.ts", {}),
+    ],
+)
+def test_clips_as_devices_save_them_give_the_same_picture(tmp_path, two_sheep, name, how):
+    clip = write(tmp_path / f"a{Path(name).suffix}", two_sheep, **how).rename(tmp_path / name)
+    assert abs(next(read_video(clip)).image().astype(int) - two_sheep).mean() < 4
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.h264"])
+def test_a_recorders_narrow_frames_are_stretched_as_a_player_would(tmp_path, two_sheep, name):
+    clip = write(tmp_path / name, two_sheep[:, ::2], sample_aspect_ratio=Fraction(2))
+    assert abs(next(read_video(clip)).image().astype(int) - two_sheep).mean() < 4
+
+
+def test_frames_past_the_limit_are_refused(tmp_path):
+    huge = tmp_path / "a.mjpeg"
+    huge.write_bytes(cv2.imencode(".jpg", np.zeros((6000, 6100), np.uint8))[1].tobytes())
+    with pytest.raises(VideoError, match="over 36 megapixels"):
+        next(read_video(huge))

@@ -1,0 +1,175 @@
+"""The publisher against Mosquitto."""
+
+import json
+import signal
+import ssl
+from datetime import datetime, timedelta
+
+import psutil
+import pytest
+import trustme
+
+from barnsight.config import MqttSettings
+from barnsight.demo.broker import embedded_broker
+from barnsight.publish import mqtt, session
+from barnsight.publish.mqtt import Publisher
+from barnsight.publish.outbox import Outbox
+from barnsight.publish.session import BrokerError, Session
+from tests.support.servers import Mosquitto, Subscriber, frozen, unbroken, wait_until
+
+
+@pytest.fixture
+def publish(barn):
+    def publish(name="outbox", **settings):
+        outbox = Outbox(barn.folder / name, 10**9)
+        publisher = Publisher(MqttSettings(**{"port": barn.broker.port} | settings), "shed", outbox)
+        publisher.start()
+        barn.callback(publisher.close)
+        return publisher, outbox
+
+    return publish
+
+
+def send(publisher, numbers, topic="pen/faces", **more):
+    for number in numbers:
+        publisher.send(topic, json.dumps({"run": "a", "seq": number, **more}))
+
+
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+def test_a_hung_broker_loses_nothing_and_the_backlog_goes_to_disk(
+    barn, publish, monkeypatch, caplog, version
+):
+    monkeypatch.setattr(session, "_ANSWER_SECONDS", 2)
+    subscriber = barn.open_broker()
+    publisher, outbox = publish(version=version)
+    subscriber.wait_for_state("status", "online")
+    empty_bytes = outbox.state.disk_bytes
+    with frozen(barn.broker.process):
+        send(publisher, range(1, 2001))
+        wait_until(lambda: "has stopped answering" in caplog.text)
+        wait_until(lambda: outbox.state.disk_bytes > empty_bytes)
+    wait_until(lambda: not outbox.state.backlog)
+    wait_until(lambda: subscriber.json("pen/faces")[-1]["seq"] == 2000)
+    assert unbroken(subscriber.json("pen/faces"))
+    subscriber.wait_for_state("status", "online")
+
+
+def test_a_name_that_resolves_late_gets_the_backlog(barn, publish, monkeypatch, caplog):
+    def unknown(*_):
+        raise session.socket.gaierror(-2, "Name or service not known")
+
+    subscriber = barn.open_broker()
+    with monkeypatch.context() as patch:
+        patch.setattr(session.socket, "getaddrinfo", unknown)
+        send(publish(host="localhost")[0], range(1, 51))
+        wait_until(lambda: "its name is not known" in caplog.text)
+    wait_until(lambda: len(subscriber.texts("pen/faces")) == 50)
+    assert unbroken(subscriber.json("pen/faces"))
+
+
+def test_a_forgetful_broker_is_told_every_state_again_and_odd_messages_do_no_harm(barn, publish):
+    first = barn.open_broker(more=["persistence false"])
+    publish()[0].retain("model", "{}")
+    first.wait_for_state("model", "{}")
+    barn.broker.stop()
+    barn.broker.start()
+    subscriber = barn.keep(Subscriber(barn.broker.port))
+    subscriber.wait_for_state("model", "{}")
+    subscriber.wait_for_state("status", "online")
+
+    for odd in (b"\xff\xfe", b"", b"{" * 100_000, b"offline"):
+        subscriber.client.publish("barnsight/shed/status", odd, qos=1, retain=True)
+    wait_until(lambda: subscriber.texts("status")[-2:] == ["offline", "online"])
+    assert subscriber.texts("model") == ["{}"]
+
+
+def test_two_devices_of_one_name_are_named_as_the_cause(barn, publish, caplog):
+    barn.open_broker()
+    publish("a"), publish("b")
+    wait_until(lambda: "Two devices likely share one name" in caplog.text)
+
+
+def test_refused_messages_wait_until_they_are_allowed(barn, publish, monkeypatch, caplog):
+    monkeypatch.setattr(mqtt, "_REFUSED_RETRY_SECONDS", 0.2)
+    acl = barn.folder / "acl"
+    acl.write_text("topic read barnsight/#\ntopic barnsight/shed/yard/#\n")
+    subscriber = barn.open_broker(more=[f"acl_file {acl}"])
+    publisher, outbox = publish()
+    send(publisher, range(1, 61))
+    send(publisher, range(1, 61), "yard/faces")
+    wait_until(lambda: len(subscriber.texts("yard/faces")) == 60 and outbox.state.backlog == 60)
+    assert publisher.refused_topics == ["barnsight/shed/pen/faces", "barnsight/shed/status"]
+    assert caplog.text.count("refused barnsight/shed/pen/faces (Not authorized)") == 1
+
+    acl.write_text("topic barnsight/#\n")
+    barn.broker.process.send_signal(signal.SIGHUP)
+    wait_until(lambda: len(subscriber.texts("pen/faces")) >= 60 and not publisher.refused_topics)
+    assert unbroken(subscriber.json("pen/faces"))
+    subscriber.wait_for_state("status", "online")
+
+
+@pytest.mark.parametrize("limit", ["max_packet_size", "message_size_limit"])
+def test_a_message_that_can_never_pass_is_counted_and_blocks_nothing(barn, publish, limit):
+    subscriber = barn.open_broker(more=[f"{limit} 1000", "max_inflight_messages 2"])
+    publisher, outbox = publish()
+    send(publisher, [1], padding="x" * 2000)
+    send(publisher, range(2, 30))
+    wait_until(lambda: outbox.state.dropped == 1 and len(subscriber.texts("pen/faces")) == 28, 20)
+
+
+def test_reconnecting_leaks_no_sockets(barn):
+    barn.open_broker()
+    settings, before = MqttSettings(port=barn.broker.port), psutil.Process().num_fds()
+    for _ in range(30):
+        Session.open(settings, "leak").close()
+    assert psutil.Process().num_fds() <= before
+
+
+def test_a_broker_without_mqtt_5_is_spoken_to_in_3_1_1():
+    with embedded_broker() as port:
+        connection = Session.open(MqttSettings(port=port), "old")
+        connection.leave()
+    assert connection.version == "3.1.1"
+
+
+@pytest.fixture
+def tls(barn):
+    def tls(name="127.0.0.1", **validity):
+        """Opens a broker that wants a client certificate, and gives the settings that suit it."""
+        files = {kind: barn.folder / f"{kind}.pem" for kind in ("ca", "broker", "cert", "key")}
+        ca = trustme.CA()
+        broker, device = ca.issue_cert(name, **validity), ca.issue_cert("shed.example")
+        ca.cert_pem.write_to_path(files["ca"])
+        broker.private_key_and_cert_chain_pem.write_to_path(files["broker"])
+        device.cert_chain_pems[0].write_to_path(files["cert"])
+        device.private_key_pem.write_to_path(files["key"])
+        more = [f"cafile {files['ca']}", "require_certificate true"]
+        more += [f"{kind} {files['broker']}" for kind in ("certfile", "keyfile")]
+        barn.broker = barn.keep(Mosquitto(barn.folder, more=more)).start()
+        return {"port": barn.broker.port} | {f"{n}_file": files[n] for n in ("ca", "cert", "key")}
+
+    return tls
+
+
+def test_tls_with_a_private_ca_and_a_client_certificate_delivers(barn, tls, publish):
+    settings = tls()
+    context = MqttSettings(**settings).tls_context()
+    assert context.verify_mode == ssl.CERT_REQUIRED and context.check_hostname
+    subscriber = barn.keep(Subscriber(barn.broker.port, tls=context))
+    send(publish(**settings)[0], range(1, 201))
+    wait_until(lambda: len(subscriber.texts("pen/faces")) == 200)
+
+
+@pytest.mark.parametrize(
+    ("broker", "change", "fix"),
+    [
+        ({}, {"ca_file": None}, "mqtt.ca_file"),
+        ({"name": "other.example"}, {}, "a name that the certificate lists"),
+        ({"not_before": datetime.now() + timedelta(days=9)}, {}, "this device's clock"),
+        ({}, {"cert_file": None, "key_file": None}, "mqtt.cert_file"),
+        ({}, {"ca_file": None, "cert_file": None, "key_file": None}, "mqtt.tls"),
+    ],
+)
+def test_a_tls_fault_stops_the_connection_and_names_its_fix(tls, broker, change, fix):
+    with pytest.raises(BrokerError, match=fix):
+        Session.open(MqttSettings(**tls(**broker) | change), "shed")

@@ -1,0 +1,62 @@
+"""The real daemon between real servers, all stopped again at the end."""
+
+import subprocess
+import sys
+from contextlib import ExitStack
+from urllib.parse import quote
+
+import yaml
+
+from tests.support.commands import command
+from tests.support.feeds import Feed
+from tests.support.servers import MediaMtx, Mosquitto, Subscriber
+
+
+class Barn(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self.folder, self.config = folder, folder / "barn.yaml"
+        (folder / "log").touch()  # a skipped test starts no daemon
+
+    def keep(self, running):
+        self.callback(running.stop)
+        return running
+
+    def open_broker(self, login=None, **options):
+        self.broker = self.keep(Mosquitto(self.folder, login, **options)).start()
+        return self.keep(Subscriber(self.broker.port, login))
+
+    def open_camera(self, image, digest=False, **encoding):
+        self.rtsp = rtsp = self.keep(MediaMtx(self.folder, digest)).start()
+        login = f"{rtsp.USERNAME}:{quote(rtsp.password, safe='')}@"
+        self.feed = self.keep(Feed(rtsp.url("pen", login), image, **encoding))
+        (self.folder / "secret").write_text(rtsp.password + "\n")
+        return {"url": rtsp.url("pen"), "username": rtsp.USERNAME, "password_file": "secret"}
+
+    def write_settings(self, mqtt=(), **cameras):
+        settings = {"device": "shed", "backend": "cpu", "state_dir": "state", "cameras": cameras}
+        settings["mqtt"] = {"port": self.broker.port, **dict(mqtt)}
+        self.config.write_text(yaml.safe_dump(settings))
+
+    def start_daemon(self, mqtt=(), first=None, **cameras):
+        """`first` is Python that its process runs beforehand, to stand in for the hardware."""
+        if cameras:
+            self.write_settings(mqtt, **cameras)
+        program = command("barnsight")
+        if first:
+            program = [sys.executable, "-c", f"{first}\nfrom barnsight.cli import main\nmain()"]
+        # Through a pipe, since a test may forbid the daemon to write files.
+        with (self.folder / "log").open("a") as log:
+            scribe = subprocess.Popen("cat", stdin=subprocess.PIPE, stdout=log)
+        with scribe.stdin:
+            daemon = subprocess.Popen(
+                [*program, "run", "--config", self.config], stderr=scribe.stdin
+            )
+        self.callback(scribe.wait)
+        self.callback(daemon.wait)
+        self.callback(daemon.kill)
+        return daemon
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
