@@ -1,0 +1,22 @@
+# Barnsight's settings. After a change:
+#   sudo -u barnsight barnsight doctor && sudo systemctl restart barnsight
+
+# This device's name in topics. It is the host name unless you set it.
+# device: lambing-shed
+
+mqtt:
+  host: 127.0.0.1
+  # For a broker on another computer:
+  # tls: true
+  # ca_file: ca.pem
+  # username: lambing-shed
+  # password_file: mqtt.secret
+
+cameras:
+  trough:
+    url: rtsp://camera.example/stream1
+    # username: viewer
+    # password_file: trough.secret
+    fps: 5
+
+state_dir: /var/lib/barnsight
