@@ -1,5 +1,6 @@
 # Barnsight's settings. After a change:
-#   sudo -u barnsight barnsight doctor && sudo systemctl restart barnsight
+#   sudo -u barnsight barnsight doctor
+#   sudo systemctl restart barnsight
 
 # This device's name in topics. It is the host name unless you set it.
 # device: lambing-shed

@@ -109,6 +109,8 @@ build() {
     local pip=("$draft/bin/pip" install --disable-pip-version-check --no-cache-dir) shared=()
     [[ $platform != jetson ]] || shared=(--system-site-packages)
     "$python" -m venv "${shared[@]}" "$draft"
+    # Ubuntu 22.04's pip would build with the system's setuptools, which is too old.
+    "${pip[@]}" 'pip>=23'
     # From a copy, or pip would leave root's files in the clone.
     mkdir "$draft/source"
     cp -r "$clone"/{pyproject.toml,README.md,LICENSE,edge,export,training} "$draft/source"
@@ -128,13 +130,16 @@ build() {
 
 # As the service's user, which also builds the engines while the old version still runs.
 check() {
-    local clip
+    local clip backend=tensorrt
+    if $cpu_only; then backend=cpu; fi
     clip=$(echo "$draft"/lib/python*/site-packages/barnsight/demo/*.mp4)
-    as_service "$draft/bin/barnsight" analyze "$clip" | grep '"landmarks"' >/dev/null ||
-        die "The new version finds no sheep in its own clip. Nothing was switched."
+    as_service "$draft/bin/barnsight" analyze --backend $backend "$clip" |
+        grep '"landmarks"' >/dev/null ||
+        die "The new version fails on its own clip, on the $backend back end. Nothing was switched."
     [[ -f $settings ]] || return 0
     # Root reads the settings, since their secrets may be systemd credentials.
-    NUMBA_CACHE_DIR=$draft/scratch "$draft/bin/python" "$clone/deploy/check_settings.py" "$settings" ||
+    CREDENTIALS_DIRECTORY=$root/run/credentials/barnsight.service NUMBA_CACHE_DIR=$draft/scratch \
+        "$draft/bin/python" "$clone/deploy/check_settings.py" "$settings" ||
         die "The new version cannot use $settings. Nothing was switched."
     rm -rf "$draft/scratch"
 }

@@ -16,7 +16,7 @@ from barnsight.command import new_app, run_app
 from barnsight.config import Settings
 from barnsight.daemon import Daemon
 from barnsight.demo.show import show
-from barnsight.doctor import Finding, about_this_device, examine
+from barnsight.doctor import Finding, about_this_device, adopt_service_folders, examine
 from barnsight.errors import SettingsError
 from barnsight.yaml_file import read_yaml
 
@@ -59,9 +59,11 @@ def doctor(
 ) -> None:
     """Check the settings, clock, disk, bundle, GPU, broker and cameras, and name any fix."""
     logging.getLogger("barnsight.backends.choice").setLevel(logging.WARNING)
+    if as_service := config == INSTALLED_SETTINGS:
+        adopt_service_folders()
     findings: Iterable[Finding]
     try:
-        findings, failure = examine(read_yaml(config, Settings)), 1
+        findings, failure = examine(read_yaml(config, Settings), as_service), 1
     except SettingsError as error:
         findings, failure = [Finding("FAIL", "Settings", str(error))], error.exit_status
     lines, failed = [about_this_device()], False

@@ -106,7 +106,7 @@ class Daemon:
 
     def _feed_watchdog(self) -> None:
         if not (self._publisher.working and all(w.camera.working for w in self._watches.values())):
-            raise BarnsightError("A part of the daemon has failed. Report the error above.")
+            raise BarnsightError("The disk hangs, or a part of the daemon failed as shown above.")
         host.tell_systemd("WATCHDOG=1")
 
     def _publish_stats(self) -> None:

@@ -1,5 +1,6 @@
 """`barnsight doctor`: tries every part that the daemon needs, and says how to mend each."""
 
+import errno
 import os
 import platform
 import secrets
@@ -25,9 +26,11 @@ from barnsight.publish.outbox import outbox_path
 from barnsight.publish.session import BrokerError, Publication, Session
 from barnsight.publish.store import RESERVE_BYTES
 
-_USB_FIX = "Check its cable, that this user is in the group video, and that no daemon holds it."
+_USB_FIX = "Check its cable, and that this user is in the group video."
 _YEAR_2026 = 1_767_225_600
 _NVIDIA_SIGNS = ("/dev/nvidiactl", "/etc/nv_tegra_release")
+_SERVICE_STATE = Path("/var/lib/barnsight")
+_HIDDEN_FROM_SERVICE = ("/home", "/root", "/tmp", "/var/tmp")
 _LIBRARIES = ("av", "numba", "numpy", "onnxruntime", "paho-mqtt")
 
 
@@ -49,10 +52,18 @@ def about_this_device() -> str:
     return f"Barnsight {__version__} on {system}, with {libraries}"
 
 
-def examine(settings: Settings) -> Iterator[Finding]:
+def adopt_service_folders() -> None:
+    """So that the installed settings mean here what they mean in the unit."""
+    os.environ.setdefault("STATE_DIRECTORY", str(_SERVICE_STATE))
+    os.environ.setdefault("CREDENTIALS_DIRECTORY", "/run/credentials/barnsight.service")
+
+
+def examine(settings: Settings, as_service: bool) -> Iterator[Finding]:
     """It disturbs no daemon that is running."""
     state_dir = settings.state_dir or host.default_state_dir()
     yield Finding("ok", "Settings", f"device {settings.device}, cameras {len(settings.cameras)}.")
+    if as_service:
+        yield from _sandbox(settings, state_dir)
     yield _clock()
     yield from _disk(settings, state_dir)
     analyzer = None
@@ -66,6 +77,17 @@ def examine(settings: Settings) -> Iterator[Finding]:
     yield from _broker(settings)
     for name, camera in settings.cameras.items():
         yield _camera(name, camera.source, analyzer)
+
+
+def _sandbox(settings: Settings, state_dir: Path) -> Iterator[Finding]:
+    if not state_dir.is_relative_to(_SERVICE_STATE):
+        fix = f"Allow it with `systemctl edit barnsight`: ReadWritePaths={state_dir}"
+        yield Finding("note", "Service", f"by default it cannot write to {state_dir}. {fix}")
+    cameras = settings.cameras.values()
+    values = [value for part in (settings, settings.mqtt, *cameras) for _, value in part]
+    for path in (*values, *(camera.source for camera in cameras)):
+        if isinstance(path, Path) and any(map(path.is_relative_to, _HIDDEN_FROM_SERVICE)):
+            yield Finding("FAIL", "Service", f"it cannot see {path}. Move that to /etc/barnsight.")
 
 
 def _clock() -> Finding:
@@ -121,14 +143,17 @@ def _broker(settings: Settings) -> Iterator[Finding]:
     part, prefix = f"Broker {settings.mqtt.address}", f"barnsight/{settings.device}/"
     places = [prefix, *(f"{prefix}{camera}/" for camera in settings.cameras)]
     try:
-        with closing(Session.open(settings.mqtt, f"barnsight-{secrets.token_hex(6)}")) as session:
+        # The daemon needs a retained will. An empty one leaves nothing behind.
+        will = Publication(f"{prefix}doctor", b"", retain=True)
+        client_id = f"barnsight-{secrets.token_hex(6)}"
+        with closing(Session.open(settings.mqtt, client_id, will)) as session:
             answers = session.publish([Publication(f"{at}doctor", b"{}") for at in places])
             session.leave()
     except BrokerError as error:
         yield Finding("FAIL", part, f"it {error}.")
         return
     if refused := [at for at, answer in zip(places, answers, strict=True) if answer.is_failure]:
-        text = f"it refused a topic under {refused[0]}. Allow {prefix}# for this login in its ACL."
+        text = f"it refused {refused[0]}doctor. Allow all of {prefix}# for this login in its ACL."
         yield Finding("FAIL", part, text)
     elif session.version == "5":
         yield Finding("ok", part, f"it takes messages under {prefix}, by MQTT 5.")
@@ -144,6 +169,8 @@ def _camera(name: str, source: str | Path, analyzer: Analyzer | None) -> Finding
         with closing(read_video(source)) as frames:
             image = next(frames).image()
     except VideoError as error:
+        if str(error) == os.strerror(errno.EBUSY):
+            return Finding("note", f"Camera {name}", "it is in use, most likely by the daemon.")
         fix = "Check its power, its network and its url."
         if isinstance(error, LoginRefused):
             fix = "Check its username and password. It may have locked the account for a while."

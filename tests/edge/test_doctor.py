@@ -1,5 +1,11 @@
+import time
+from itertools import takewhile
+
+from barnsight import host
+from barnsight.config import Settings
 from barnsight.demo.broker import free_port
 from barnsight.demo.show import CLIP
+from barnsight.doctor import examine
 from tests.support.commands import run
 from tests.support.feeds import HttpCamera
 
@@ -39,7 +45,7 @@ def test_each_failure_has_its_fix_and_the_report_holds_no_secret(barn, two_sheep
     fixes = {
         "Disk": "set state_dir",
         "Bundle": "Copy or export it again",
-        f"Broker 127.0.0.1:{barn.broker.port}": "Allow barnsight/shed/#",
+        f"Broker 127.0.0.1:{barn.broker.port}": "Allow all of barnsight/shed/#",
         "Camera dead": "Check its power",
         "Camera locked": "Check its username and password",
     }
@@ -64,3 +70,13 @@ def test_wrong_settings_are_reported_too(barn):
     result, failures = doctor(barn, "--report", barn.folder / "report.txt")
     assert result.returncode == 2 and "line 2" in failures["Settings"]
     assert "line 2" in (barn.folder / "report.txt").read_text()
+
+
+def test_a_wrong_clock_a_full_disk_and_paths_hidden_from_the_service_fail(monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: 99.0)
+    monkeypatch.setattr(host, "free_bytes", lambda _: 10**6)
+    given = {"cameras": {"pen": {"url": str(CLIP)}}, "model": "/home/me/bundle"}
+    findings = examine(Settings.model_validate(given), as_service=True)
+    before_bundle = takewhile(lambda finding: finding.part != "Bundle", findings)
+    failures = " ".join(finding.text for finding in before_bundle if finding.verdict == "FAIL")
+    assert all(fix in failures for fix in ("/home/me/bundle", "set-ntp", "Free some space"))

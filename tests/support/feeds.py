@@ -135,10 +135,13 @@ class HttpCamera(_Serving):
 
 
 class LossyLink(_Serving):
-    """Relays RTSP over TCP, and loses the next RTP packet whenever `lose()` is called."""
+    """Relays RTSP over TCP, and loses the next RTP packet whenever `lose()` is called.
 
-    def __init__(self, server_port):
-        self._doomed = threading.Semaphore(0)
+    With `miscounting`, it skips a sequence number after each frame, as some cameras do.
+    """
+
+    def __init__(self, server_port, miscounting=False):
+        self._doomed, self._miscounting = threading.Semaphore(0), miscounting
         self.lose, link = self._doomed.release, self
 
         class Handler(socketserver.BaseRequestHandler):
@@ -150,14 +153,20 @@ class LossyLink(_Serving):
         self._serve(socketserver.ThreadingTCPServer((LOOPBACK, 0), Handler))
 
     def _relay(self, server, client):
+        skipped, was_full = 0, False
         while first := server.read(1):
             if first != b"$":
                 client.sendall(first + server.readline())
                 continue
             head = server.read(3)
             packet = server.read(int.from_bytes(head[1:], "big"))
-            # A full packet is a part of a frame, whose loss the decoder cannot see.
-            if len(packet) < 1000 or not self._doomed.acquire(blocking=False):
+            if head[0] == 0:  # the pictures' channel
+                number = (int.from_bytes(packet[2:4], "big") + skipped) % 65536
+                packet = packet[:2] + number.to_bytes(2, "big") + packet[4:]
+                skipped += self._miscounting and packet[1] >> 7
+            # From the middle of a frame, where the H.265 decoder cannot see it.
+            midway, was_full = was_full and len(packet) > 1000, len(packet) > 1000
+            if not (midway and self._doomed.acquire(blocking=False)):
                 client.sendall(first + head + packet)
 
 

@@ -28,7 +28,8 @@ DRAIN_PER_SECOND = 1000
 _TEND_SECONDS = 0.1
 _FLUSH_SECONDS = 3.0
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 10.0
-_REFUSED_RETRY_SECONDS = 10.0
+_REFUSED_RETRY_SECONDS, _HANG_UP_RETRY_SECONDS = 10.0, 300.0
+_HUNG_DISK_SECONDS = 120.0
 _LASTING_SECONDS = 30.0
 _SUSPICIOUS_DROPS = 3
 
@@ -42,6 +43,8 @@ class Publisher:
         self._states = {self._prefix + "status": ONLINE.encode()}
         self._news: deque[Publication] = deque(maxlen=1)
         self._refused_until: dict[str, float] = {}
+        self._unanswered: list[Publication] = []
+        self._tended = time.monotonic()
         self._leave_by: float | None = None
         self._closed = False
         self._bell, self._log = Bell(), QuietLog(log)
@@ -53,8 +56,10 @@ class Publisher:
 
     @property
     def working(self) -> bool:
-        """Whether both threads live. A broker that is away is no fault of theirs."""
-        return self._tender.is_alive() and (self._sender.ident is None or self._sender.is_alive())
+        """Whether both threads live, and the disk answers. An absent broker is no fault."""
+        sending = self._sender.ident is None or self._sender.is_alive()
+        tending = self._tender.is_alive() and time.monotonic() < self._tended + _HUNG_DISK_SECONDS
+        return sending and tending
 
     @property
     def refused_topics(self) -> list[str]:
@@ -92,6 +97,7 @@ class Publisher:
         self._outbox.tend(time.monotonic())
         self._sender.start()
         while not self._closed:
+            self._tended = time.monotonic()
             time.sleep(_TEND_SECONDS)
             self._outbox.tend(time.monotonic())
 
@@ -103,7 +109,9 @@ class Publisher:
             try:
                 session = Session.open(self._settings, f"barnsight-{self._device}", will)
                 with closing(session):
-                    connected = True
+                    connected, self._unanswered = True, []
+                    if session.version == "5":  # no later hiccup is a reason to step down
+                        self._settings = self._settings.model_copy(update={"version": "5"})
                     self._say(logging.INFO, f"is connected, by MQTT {session.version}")
                     self._serve(session)
                     session.publish([will])
@@ -112,11 +120,22 @@ class Publisher:
                 if connected and time.monotonic() - began > _LASTING_SECONDS:
                     retry_seconds, drops = _FIRST_RETRY_SECONDS, 0
                 drops = drops + 1 if connected and isinstance(error, Dropped) else 0
-                self._say(logging.WARNING, SAME_NAME if drops >= _SUSPICIOUS_DROPS else str(error))
+                self._say(
+                    logging.WARNING,
+                    self._blame_drops() if drops >= _SUSPICIOUS_DROPS else str(error),
+                )
             retry_at = time.monotonic() + retry_seconds
             while self._leave_by is None and time.monotonic() < retry_at:
                 time.sleep(_TEND_SECONDS)
             retry_seconds = min(2 * retry_seconds, _LAST_RETRY_SECONDS)
+
+    def _blame_drops(self) -> str:
+        """Under 3.1.1 a broker can refuse a message only by hanging up. Other topics must go on."""
+        if not self._unanswered or self._settings.version == "5":
+            return SAME_NAME
+        topic = max(self._unanswered, key=lambda publication: len(publication.payload)).topic
+        self._refused_until[topic] = time.monotonic() + _HANG_UP_RETRY_SECONDS
+        return f"keeps hanging up on {topic}. Check its ACL and its limit on a message's size"
 
     def _serve(self, session: Session) -> None:
         """Until the daemon stops."""
@@ -155,8 +174,9 @@ class Publisher:
 
     def _deliver(self, session: Session, batch: list[Publication]) -> list[Publication]:
         """Gives those that are done with."""
-        fitting = [publication for publication in batch if session.fits(publication)]
+        self._unanswered = fitting = list(filter(session.fits, batch))
         answers, done = dict(zip(fitting, session.publish(fitting), strict=True)), []
+        self._unanswered = []
         for publication in batch:
             topic, answer = publication.topic, answers.get(publication)
             too_large = answer is None or answer.value == NEVER_FITS

@@ -1,6 +1,7 @@
 """Durable messages that the broker has not taken yet: in memory at first, on disk if they wait."""
 
 import logging
+import math
 import sqlite3
 import threading
 from collections import defaultdict, deque
@@ -64,7 +65,9 @@ class Outbox:
         self._lanes: dict[str, _Lane] = defaultdict(_Lane)
         self._store: Store | None = None
         self._fault: str | None = None
-        self._retry_at = self._next_clearing = -float("inf")
+        self._held: set[str] = set()
+        """Topics whose stored messages could not be read, until the store has been tried again."""
+        self._retry_at = self._next_clearing = -math.inf
         self._fresh_bytes = self._dropped = 0
         self._log = QuietLog(log)
         self.state = OutboxState()
@@ -82,7 +85,7 @@ class Outbox:
             for topic in busy:  # to the back of the line
                 self._lanes[topic] = self._lanes.pop(topic)
             turns = (message for turn in zip_longest(*fronts) for message in turn if message)
-            return list(islice(turns, most))
+            return list(islice((m for m in turns if m[0] not in self._held), most))
 
     def settle(self, topic: str, payload: bytes, delivered: bool = True) -> None:
         """Only a topic's oldest message leaves, so what follows a refused one is sent again."""
@@ -102,10 +105,10 @@ class Outbox:
         with self._lock:
             self._sort_arrivals()
             if now >= self._retry_at:
+                self._retry_at = now + _REOPEN_SECONDS
                 with self._guarded():
                     self._tend_store(now, patience_seconds)
-                if self._fault:
-                    self._retry_at = now + _REOPEN_SECONDS
+                    self._retry_at = -math.inf
             while self._fresh_bytes > MEMORY_BYTES:
                 waiting = _expendable([topic for topic, lane in self._lanes.items() if lane.fresh])
                 oldest = min((self._lanes[topic].fresh for topic in waiting), key=lambda q: q[0])
@@ -124,6 +127,10 @@ class Outbox:
             if empty:
                 with suppress(OSError):
                     self._path.unlink()
+
+    @property
+    def _stored(self) -> int:
+        return sum(lane.stored for lane in self._lanes.values())
 
     def _sort_arrivals(self) -> None:
         while self._arrivals:
@@ -151,7 +158,12 @@ class Outbox:
         store = self._store or self._open_store()
         if now >= self._next_clearing:
             self._next_clearing = now + 1
-            self._clear_spent(store)
+            try:
+                self._clear_spent(store)
+            except sqlite3.Error as error:
+                # What lies beyond a bad page can still be sent, before the file is set aside.
+                if not (is_damage(error) and self._stored):
+                    raise
         room_bytes = store.room_bytes()
         waiting = {topic: lane for topic, lane in self._lanes.items() if lane.fresh}
         late = {t: w for t, w in waiting.items() if now - w.fresh[0][0] >= patience_seconds}
@@ -165,6 +177,7 @@ class Outbox:
             self._log.say(logging.INFO, "The outbox is on again.")
 
     def _open_store(self) -> Store:
+        self._held = set()
         self._store = store = Store(self._path, self._cap_bytes)
         counts = store.counts()
         for topic, count in counts.items():
@@ -191,7 +204,7 @@ class Outbox:
             store.forget(spent)
             for topic, last in spent.items():
                 self._lanes[topic].last_forgotten = last
-            if not any(lane.stored for lane in self._lanes.values()):
+            if not self._stored:
                 store.shrink()
 
     def _evict(self, store: Store) -> bool:
@@ -219,12 +232,13 @@ class Outbox:
         """A store that cannot be written stays open, since its backlog can still be sent."""
         try:
             yield
-        except (OSError, sqlite3.Error, StoreError) as error:
+        except (OSError, sqlite3.Error, StoreError, TypeError, ValueError) as error:
             cause = error.strerror if isinstance(error, OSError) else str(error)
             self._fault = "another Barnsight is using it" if "locked" in str(cause) else cause
             if is_damage(error):
                 self._set_aside()
             elif reading:
+                self._held = {topic for topic, lane in self._lanes.items() if lane.stored}
                 self._close_store()
             self._log.say(
                 logging.WARNING,
@@ -233,7 +247,7 @@ class Outbox:
             )
 
     def _set_aside(self) -> None:
-        self._dropped += sum(lane.stored for lane in self._lanes.values())
+        self._dropped += self._stored
         self._close_store()
         with suppress(OSError):
             self._path.replace(f"{self._path}.damaged")

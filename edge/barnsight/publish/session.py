@@ -7,6 +7,7 @@ import socket
 import ssl
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from operator import contains
@@ -87,10 +88,11 @@ class Session:
     def open(cls, mqtt: MqttSettings, client_id: str, will: Publication | None = None) -> "Session":
         if mqtt.version != "auto":
             return cls(mqtt, mqtt.version, client_id, will)
-        try:
-            return cls(mqtt, "5", client_id, will)
-        except _OtherVersion:
-            return cls(mqtt, "3.1.1", client_id, will)
+        # Old brokers just hang up on 5, but so may any, once. 3.1.1 would hide refusals.
+        for _ in range(2):
+            with suppress(_OtherVersion):
+                return cls(mqtt, "5", client_id, will)
+        return cls(mqtt, "3.1.1", client_id, will)
 
     def __init__(
         self, mqtt: MqttSettings, version: str, client_id: str, will: Publication | None

@@ -1,5 +1,6 @@
 """The outbox's file: compressed chunks of messages in SQLite. docs/outbox.md gives the format."""
 
+import re
 import sqlite3
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -14,7 +15,9 @@ RESERVE_BYTES = 200_000_000
 """What is left free on the disk, for the system's own logs and upgrades."""
 
 _PAGE_BYTES = 4096
+_WRITE_BYTES = 2_000_000
 _LEAST_ROOM_BYTES = 64 * _PAGE_BYTES
+_TOPIC = re.compile(r"[^\0+#]+")
 _SCHEMA = (
     "CREATE TABLE chunks (id INTEGER PRIMARY KEY, topic TEXT, count INTEGER, content BLOB)",
     "CREATE INDEX by_topic ON chunks (topic, id, count)",
@@ -42,12 +45,14 @@ class Chunk(NamedTuple):
 
 
 def is_damage(error: Exception) -> bool:
-    """SQLite's other faults, such as a full disk or a lock, are subclasses."""
-    return type(error) is sqlite3.DatabaseError
+    """As against a full disk or a lock. A flipped bit can also change a value's type, or a name."""
+    if isinstance(error, sqlite3.OperationalError):
+        return bool(re.search("no such|column|unsupported file format|decode", str(error)))
+    return not isinstance(error, OSError | StoreError)
 
 
 class Store:
-    """Only one process can have it open. Raises OSError, StoreError and SQLite's errors."""
+    """Only one process can have it open. `is_damage` sorts the errors that it raises."""
 
     def __init__(self, path: Path, cap_bytes: int) -> None:
         self._path, self._cap_bytes = path, cap_bytes
@@ -81,7 +86,10 @@ class Store:
         return self._db.execute(query).fetchone()[0]
 
     def counts(self) -> dict[str, int]:
-        return dict(self._db.execute("SELECT topic, sum(count) FROM chunks GROUP BY topic"))
+        rows = self._db.execute("SELECT topic, sum(count) FROM chunks GROUP BY topic").fetchall()
+        if not all(isinstance(topic, str) and _TOPIC.fullmatch(topic) for topic, _ in rows):
+            raise sqlite3.DatabaseError("a topic is malformed")
+        return {topic: int(count) for topic, count in rows}
 
     def chunks(self, topic: str, after: int, most: int) -> list[Chunk]:
         """Oldest first."""
@@ -90,12 +98,14 @@ class Store:
 
     def read(self, chunk: Chunk) -> list[bytes]:
         """Nothing, if it is damaged."""
-        row = self._db.execute("SELECT content FROM chunks WHERE id = ?", [chunk.id]).fetchone()
         unpacker = zlib.decompressobj(zdict=self._dictionary)
         try:
+            row = self._db.execute("SELECT content FROM chunks WHERE id = ?", [chunk.id]).fetchone()
             payloads = unpacker.decompress(row[0]).split(b"\n")
-        except (TypeError, zlib.error):
-            return []
+        except (TypeError, sqlite3.Error, zlib.error) as error:
+            if is_damage(error):
+                return []
+            raise
         return payloads if unpacker.eof and len(payloads) == chunk.size else []
 
     def write(self, chunks: Iterable[tuple[str, Sequence[bytes]]]) -> None:
@@ -126,7 +136,9 @@ class Store:
         spare = max(0, (free_bytes(self._path.parent) or 0) - RESERVE_BYTES)
         if self._file_bytes + spare < _LEAST_ROOM_BYTES:
             raise StoreError(f"its disk has under {RESERVE_BYTES // 10**6} MB free")
-        return min(self._cap_bytes, self._file_bytes + spare)
+        most = min(self._cap_bytes, self._file_bytes + spare)
+        # The next write must fit inside the file, or each would raise the limit for the next.
+        return most - min(most // 4, _WRITE_BYTES)
 
     def shrink(self) -> None:
         """Give an emptied file's space back to the disk."""

@@ -67,8 +67,8 @@ def test_waiting_long_for_a_key_frame_is_no_stall(barn, watch, two_sheep, caplog
 
 @pytest.mark.parametrize("codec", ["h264", "hevc"])
 def test_pictures_that_lost_packets_broke_are_held_back(barn, watch, codec):
-    blots = np.random.default_rng(0).integers(255, size=(40, 12, 16, 1), dtype=np.uint8)
-    scenes = blots.repeat(16, axis=1).repeat(16, axis=2).repeat(3, axis=3)
+    blots = np.random.default_rng(0).integers(255, size=(40, 48, 64, 1), dtype=np.uint8)
+    scenes = blots.repeat(8, axis=1).repeat(8, axis=2).repeat(3, axis=3)
     settings = barn.open_camera(lambda index: scenes[index // 3 % 40], codec=codec)
     link = barn.keep(LossyLink(barn.rtsp.port))
     _, images = watch(settings | {"url": f"rtsp://127.0.0.1:{link.port}/pen"})
@@ -77,6 +77,16 @@ def test_pictures_that_lost_packets_broke_are_held_back(barn, watch, codec):
         link.lose()
     wait_until(lambda: len(images) > 50)
     assert all(any(alike(image, scene) for scene in scenes) for image in images)
+
+
+def test_a_camera_that_only_miscounts_its_packets_loses_no_pictures(barn, watch, two_sheep):
+    settings = barn.open_camera(two_sheep)
+    link = barn.keep(LossyLink(barn.rtsp.port, miscounting=True))
+    _, images = watch(settings | {"url": f"rtsp://127.0.0.1:{link.port}/pen"})
+    wait_until(lambda: len(images) > 10)
+    sent = barn.feed.sent
+    wait_until(lambda: len(images) > 40)
+    assert barn.feed.sent - sent < 45
 
 
 @pytest.mark.parametrize(("path", "fps"), [("mjpeg", 10), ("mjpeg", 1), ("flv?port=1935", 10)])

@@ -27,7 +27,7 @@ def test_text_is_not_video(tmp_path):
 
 def write(path, image, codec="libx264", pixels="yuv420p", colour_range=1, **context):
     with av.open(path, "w") as clip:
-        stream = clip.add_stream(codec, 10)
+        stream = clip.add_stream(codec, 10, {"tune": "zerolatency"} if "x26" in codec else {})
         stream.height, stream.width, stream.pix_fmt = *image.shape[:2], pixels
         for name, value in (context | {"color_range": colour_range}).items():
             setattr(stream.codec_context, name, value)
@@ -63,3 +63,12 @@ def test_frames_past_the_limit_are_refused(tmp_path):
     huge.write_bytes(cv2.imencode(".jpg", np.zeros((6000, 6100), np.uint8))[1].tobytes())
     with pytest.raises(VideoError, match="over 36 megapixels"):
         next(read_video(huge))
+
+
+@pytest.mark.parametrize(("codec", "name"), [("libx264", "a.h264"), ("libx265", "a.hevc")])
+def test_frames_follow_a_change_of_size(tmp_path, two_sheep, codec, name):
+    scenes = (two_sheep, two_sheep[::2, ::2], two_sheep)
+    parts = [write(tmp_path / name, scene, codec).read_bytes() for scene in scenes]
+    (tmp_path / name).write_bytes(b"".join(parts))
+    for frame, scene in zip(read_video(tmp_path / name), scenes, strict=True):
+        assert abs(frame.image().astype(int) - scene).mean() < 4

@@ -117,6 +117,28 @@ def test_a_message_that_can_never_pass_is_counted_and_blocks_nothing(barn, publi
     wait_until(lambda: outbox.state.dropped == 1 and len(subscriber.texts("pen/faces")) == 28, 20)
 
 
+def test_under_3_1_1_a_message_that_ends_the_connection_holds_up_only_its_topic(
+    barn, publish, caplog
+):
+    subscriber = barn.open_broker(more=["max_packet_size 1000"])
+    publisher, outbox = publish(version="3.1.1")
+    send(publisher, [1], padding="x" * 2000)
+    send(publisher, range(1, 60), "yard/faces")
+    wait_until(
+        lambda: outbox.state.backlog == 1 and "hanging up on barnsight/shed/pen" in caplog.text
+    )
+    assert unbroken(subscriber.json("yard/faces")) and not outbox.state.dropped
+
+
+def test_a_disk_that_hangs_is_not_taken_for_health(barn, publish, monkeypatch):
+    monkeypatch.setattr(mqtt, "_HUNG_DISK_SECONDS", 2)
+    barn.open_broker()
+    publisher, outbox = publish()
+    assert publisher.working
+    with outbox._lock:
+        wait_until(lambda: not publisher.working)
+
+
 def test_reconnecting_leaks_no_sockets(barn):
     barn.open_broker()
     settings, before = MqttSettings(port=barn.broker.port), psutil.Process().num_fds()

@@ -2,6 +2,7 @@ import errno
 import json
 import shutil
 import sqlite3
+import tracemalloc
 from collections import defaultdict
 from contextlib import closing
 from pathlib import Path
@@ -94,13 +95,13 @@ def test_a_power_cut_in_mid_write_costs_only_the_last_second(path, tmp_path, tor
 
 
 def test_past_the_cap_the_oldest_faces_go_and_are_counted(path):
-    outbox = opened(path, cap_bytes=300_000)
+    outbox = opened(path, cap_bytes=400_000)
     fill(outbox, range(5), COVERAGE)
     fill(outbox, range(5, 20), noise_bytes=1000)
     outbox.next(20)
     fill(outbox, range(20, 1000), noise_bytes=1000)
     dropped = outbox.state.dropped
-    assert outbox.state.disk_bytes <= 300_000 and 700 < dropped < 900
+    assert outbox.state.disk_bytes <= 400_000 and 700 < dropped < 900
     assert drain(outbox) == {COVERAGE: list(range(5)), FACES: list(range(5 + dropped, 1000))}
     outbox.tend(1000)
     assert path.stat().st_size < 50_000
@@ -112,9 +113,22 @@ def test_it_leaves_room_on_the_disk(path, monkeypatch):
 
     monkeypatch.setattr(store, "free_bytes", free_bytes)
     outbox = opened(path)
+    sizes = []
+    for number in range(1000):
+        for camera in "abcd":
+            fill(outbox, [number], f"{camera}/faces", noise_bytes=1000)
+        sizes.append(outbox.state.disk_bytes)
+    assert outbox.state.dropped and max(sizes[500:]) <= max(sizes[:500]) < 700_000
+    assert path.stat().st_size < 700_000 and drain(outbox)["a/faces"][-1] == 999
+
+
+def test_memory_stays_flat_while_the_broker_is_away(path):
+    outbox = opened(path)
+    tracemalloc.start()
     fill(outbox, range(2000), noise_bytes=1000)
-    assert outbox.state.dropped and path.stat().st_size < 700_000
-    assert drain(outbox)[FACES][-1] == 1999
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak_bytes < outbox.state.disk_bytes / 2
 
 
 def test_a_long_backlog_does_not_hold_up_another_topic(path):
@@ -167,6 +181,50 @@ def test_a_damaged_chunk_costs_only_itself(path):
     assert drain(outbox)[FACES] == [0, 1, 2, 3, 8, 9, 10, 11]
     outbox.tend(0)
     assert outbox.state.dropped == 4
+
+
+def test_a_bad_page_costs_only_what_it_held(path):
+    fill(outbox := opened(path), range(1000), noise_bytes=100)
+    outbox.close(200)
+    content = bytearray(path.read_bytes())
+    page = next(at for at in range(40960, len(content), 4096) if content[at] == 13)  # holds rows
+    content[page : page + 4096] = bytes(4096)
+    path.write_bytes(content)
+    outbox, numbers = opened(path), []
+    for now in range(300):
+        for topic, payload in outbox.next(20):
+            outbox.settle(topic, payload)
+            numbers.append(json.loads(payload)["seq"])
+        outbox.tend(now)
+    assert len(numbers) == 1000 - outbox.state.dropped > 950 and outbox.state.fault is None
+
+
+def test_no_flipped_bit_keeps_it_from_working_again(path):
+    fill(outbox := opened(path), range(20))
+    outbox.close(4)
+    whole, rng = path.read_bytes(), np.random.default_rng(0)
+    used = np.flatnonzero(np.frombuffer(whole, np.uint8))
+    for at in rng.choice(used[used >= 100], 200):  # the header's version is taken at its word
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1 << rng.integers(8)]) + whole[at + 1 :])
+        outbox = opened(path)
+        for now in (100, 200, 300):
+            drain(outbox)
+            fill(outbox, range(now, now + 5), COVERAGE)
+        assert drain(outbox)[COVERAGE] == list(range(300, 305)) and outbox.state.fault is None
+        outbox.close(99)
+
+
+def test_a_passing_read_error_reorders_nothing(path, monkeypatch):
+    def unreadable(*_):
+        raise sqlite3.OperationalError("disk I/O error")
+
+    fill(outbox := opened(path), range(10))
+    with monkeypatch.context() as patch:
+        patch.setattr(store.Store, "read", unreadable)
+        outbox.next(20)
+    assert not drain(outbox)
+    outbox.tend(3)
+    assert drain(outbox)[FACES] == list(range(10))
 
 
 def test_a_newer_format_and_a_file_in_use_are_left_alone(path):
