@@ -130,11 +130,12 @@ build() {
 
 # As the service's user, which also builds the engines while the old version still runs.
 check() {
-    local clip backend=tensorrt
+    local clip first_frame backend=tensorrt
     if $cpu_only; then backend=cpu; fi
     clip=$(echo "$draft"/lib/python*/site-packages/barnsight/demo/*.mp4)
-    as_service "$draft/bin/barnsight" analyze --backend $backend "$clip" |
-        grep '"landmarks"' >/dev/null ||
+    first_frame=$(as_service "$draft/bin/barnsight" analyze --backend $backend "$clip" | head -n1) ||
+        true # head ends it early
+    [[ $first_frame == *'"landmarks"'* ]] ||
         die "The new version fails on its own clip, on the $backend back end. Nothing was switched."
     [[ -f $settings ]] || return 0
     # Root reads the settings, since their secrets may be systemd credentials.

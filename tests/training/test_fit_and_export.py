@@ -22,6 +22,8 @@ from tests.support.servers import wait_until
 RECIPE = """
 labels: [faces.json]
 sheepless: [empty]
+folds: folds.csv
+score_fold: 2
 rounds: 2
 detector: {pretrained: false, steps: 6, batch: 1}
 pose: {pretrained: false, steps: 6, batch: 4}
@@ -36,7 +38,9 @@ def folder(tmp_path_factory, analyzer, two_sheep):
     photos = {f"{fold}.png": ({"fold": fold, "complete": True}, shapes) for fold in range(2)}
     write_coco(folder / "faces.json", LANDMARKS[:CORE], photos)
     (folder / "empty").mkdir()
-    cv2.imwrite(str(folder / "empty/wall.png"), two_sheep[:60])
+    for name in ("wall", "floor"):
+        cv2.imwrite(str(folder / f"empty/{name}.png"), two_sheep[:60])
+    (folder / "folds.csv").write_text("photo,fold\nempty/wall.png,1\nempty/floor.png,2\n")
     cv2.imwrite(str(folder / "1.png"), two_sheep)
     (folder / "0.png").write_text("Reading the held-out photo would fail the training.")
     (folder / "recipe.yaml").write_text(RECIPE)
