@@ -37,7 +37,8 @@ def show(source: str | None, seconds: float | None) -> None:
     ):
         log.info("Watch it yourself: mosquitto_sub -p %d -t 'barnsight/#' -v", port)
         config = Path(home, "demo.yaml")
-        settings = {"device": "demo", "mqtt": {"port": port}, "cameras": {"pen": camera}}
+        mqtt = {"port": port, "version": "3.1.1"}
+        settings = {"device": "demo", "mqtt": mqtt, "cameras": {"pen": camera}}
         config.write_text(yaml.safe_dump(settings))
         daemon = subprocess.Popen([sys.executable, "-m", "barnsight", "run", "--config", config])
         with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):

@@ -7,7 +7,7 @@ import socket
 import ssl
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from operator import contains
@@ -23,7 +23,7 @@ from barnsight.config import MqttSettings
 from barnsight.errors import BarnsightError
 
 _KEEPALIVE_SECONDS = 15
-_ANSWER_SECONDS = 15
+_WELCOME_SECONDS, _ANSWER_SECONDS = 6, 15
 _MOST_IN_FLIGHT = 64
 _HEADER_BYTES = 10
 _UNSUPPORTED_VERSION, _TAKEN_OVER, _TOO_LARGE = 0x84, 0x8E, 0x95
@@ -33,7 +33,7 @@ _CERTIFICATE_TIME_FAULTS, _CERTIFICATE_NAME_FAULTS = (9, 10), (62, 64)
 NEVER_FITS = 0x99
 """The answer to a message that the broker will not take however often it is sent."""
 
-_NO_MQTT = "does not answer in MQTT. Check mqtt.port and mqtt.tls"
+_NO_MQTT = "does not answer in MQTT. Check it, mqtt.port and mqtt.tls"
 _NO_TLS = "hung up during TLS. Check mqtt.port, and whether it wants another mqtt.cert_file"
 SAME_NAME = "keeps dropping the connection. Two devices likely share one name: set `device`"
 
@@ -88,10 +88,14 @@ class Session:
     def open(cls, mqtt: MqttSettings, client_id: str, will: Publication | None = None) -> "Session":
         if mqtt.version != "auto":
             return cls(mqtt, mqtt.version, client_id, will)
-        # Old brokers just hang up on 5, but so may any, once. 3.1.1 would hide refusals.
-        for _ in range(2):
-            with suppress(_OtherVersion):
-                return cls(mqtt, "5", client_id, will)
+        with suppress(_OtherVersion):
+            return cls(mqtt, "5", client_id, will)
+        # Old brokers meet 5 by hanging up or with silence, but so does a sick one. 3.1.1 hides
+        # refusals, so it serves only if 5 fails again just after the broker has proved well.
+        with closing(cls(mqtt, "3.1.1", client_id, None)) as proof:
+            proof.leave()
+        with suppress(_OtherVersion):
+            return cls(mqtt, "5", client_id, will)
         return cls(mqtt, "3.1.1", client_id, will)
 
     def __init__(
@@ -125,10 +129,10 @@ class Session:
         try:
             self._client.connect(mqtt.host, mqtt.effective_port, _KEEPALIVE_SECONDS)
             self._socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            self._run_until(lambda: self._replies.welcome is not None)
+            self._run_until(lambda: self._replies.welcome is not None, _WELCOME_SECONDS)
         except OSError as error:
             raise BrokerError(_unreachable(error, mqtt)) from None
-        except Dropped:
+        except BrokerError:
             raise _OtherVersion(_NO_TLS if mqtt.encrypted else _NO_MQTT) from None
         assert self._replies.welcome
         reason, limits = self._replies.welcome
@@ -152,7 +156,7 @@ class Session:
                 for topic, payload, retain in batch[start : start + self.window]
             ]
             for number in sent:
-                self._run_until(partial(contains, self._replies.answers, number))
+                self._run_until(partial(contains, self._replies.answers, number), _ANSWER_SECONDS)
                 answers.append(self._replies.answers.pop(number))
         return answers
 
@@ -183,8 +187,8 @@ class Session:
             raise self._dropped()
         return connection
 
-    def _run_until(self, done: Callable[[], bool]) -> None:
-        deadline, alive = time.monotonic() + _ANSWER_SECONDS, True
+    def _run_until(self, done: Callable[[], bool], seconds: float) -> None:
+        deadline, alive = time.monotonic() + seconds, True
         while not done():
             if time.monotonic() > deadline:
                 raise BrokerError("has stopped answering. Check it, and the network")

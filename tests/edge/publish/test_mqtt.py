@@ -3,6 +3,9 @@
 import json
 import signal
 import ssl
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from datetime import datetime, timedelta
 
 import psutil
@@ -14,7 +17,7 @@ from barnsight.demo.broker import embedded_broker
 from barnsight.publish import mqtt, session
 from barnsight.publish.mqtt import Publisher
 from barnsight.publish.outbox import Outbox
-from barnsight.publish.session import BrokerError, Session
+from barnsight.publish.session import BrokerError, Publication, Session
 from tests.support.servers import Mosquitto, Subscriber, frozen, unbroken, wait_until
 
 
@@ -147,11 +150,24 @@ def test_reconnecting_leaks_no_sockets(barn):
     assert psutil.Process().num_fds() <= before
 
 
-def test_a_broker_without_mqtt_5_is_spoken_to_in_3_1_1():
+@pytest.mark.parametrize("will", [None, Publication("barnsight/shed/status", b"offline", True)])
+def test_a_broker_without_mqtt_5_is_spoken_to_in_3_1_1(monkeypatch, will):
+    """It refuses 5, or with a will says nothing."""
+    monkeypatch.setattr(session, "_WELCOME_SECONDS", 3)
     with embedded_broker() as port:
-        connection = Session.open(MqttSettings(port=port), "old")
+        connection = Session.open(MqttSettings(port=port), "old", will)
         connection.leave()
     assert connection.version == "3.1.1"
+
+
+def test_a_broker_that_was_only_hanging_is_still_spoken_to_in_5(barn, monkeypatch):
+    monkeypatch.setattr(session, "_WELCOME_SECONDS", 3)
+    barn.open_broker()
+    with ThreadPoolExecutor() as pool, frozen(barn.broker.process):
+        opening = pool.submit(Session.open, MqttSettings(port=barn.broker.port), "shed")
+        time.sleep(4)
+    with closing(opening.result()) as connection:
+        assert connection.version == "5"
 
 
 @pytest.fixture
