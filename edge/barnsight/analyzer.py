@@ -10,11 +10,13 @@ import numpy as np
 from barnsight.backends.choice import BackendChoice, open_backend
 from barnsight.bundle import Bundle
 from barnsight.vision.arrays import Box, Image
+from barnsight.vision.boxes import iou
 from barnsight.vision.face import Face
 from barnsight.vision.pipeline import Pipeline
 from barnsight.vision.tracker import Tracker
 
 _SEARCH_SECONDS = 0.3
+_SAME_CROP_IOU = 0.85
 
 
 @dataclass
@@ -38,9 +40,13 @@ class Follower:
         if search:
             self._searched = seconds
         heads = self._pipeline(image, self._known, search)
-        self._known = [head.box for head in heads]
+        self._known = [self._held(head.box) for head in heads]
         tracked = self._tracker.update(heads, seconds)
         return [Face.of(head, self._inferred, track) for track, head in tracked]
+
+    def _held(self, box: Box) -> Box:
+        """A crop that chased every flicker of the points would make them flicker more."""
+        return next((old for old in self._known if iou(old, box) > _SAME_CROP_IOU), box)
 
 
 class Analyzer:

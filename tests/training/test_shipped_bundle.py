@@ -20,14 +20,19 @@ def report(analyzer, data):
 def test_it_finds_and_places_the_faces_of_the_test_fold(report):
     figures = report["people"]
     assert figures["faces"] == 93
-    assert figures["found"] >= 0.95 and figures["success"] >= 0.94
-    assert figures["mne"] <= 0.028 and figures["mne"] < figures["mne_before_ert"]
+    assert figures["found"] >= 0.97 and figures["success"] >= 0.96
+    assert figures["mne"] <= 0.023 and figures["mne"] < figures["mne_before_ert"]
 
 
 @pytest.mark.parametrize("condition", ["infrared", "motion_blur", "64px_in_1080p", "48px_in_1080p"])
 def test_it_holds_up_at_night_in_motion_and_from_afar(report, condition):
     figures = report[f"people.{condition}"]
     assert figures["success"] >= 0.95 and figures["mne"] <= 0.035
+
+
+def test_it_finds_and_places_profiles(report):
+    figures = report["model.yaw_from_40"]
+    assert figures["found"] >= 0.88 and figures["mne"] <= 0.055
 
 
 def test_its_confidence_tells_hidden_and_misplaced_points(report):
@@ -45,7 +50,7 @@ def test_its_poses_are_right(report):
 
 
 def test_it_rarely_sees_sheep_where_there_are_none(report):
-    assert report["sheepless"]["photos"] == 80 and report["sheepless"]["false_per_100"] <= 5
+    assert report["sheepless"]["photos"] == 80 and report["sheepless"]["false_per_100"] <= 2
 
 
 def test_its_recorded_figures_are_current(report, analyzer):

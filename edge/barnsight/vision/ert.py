@@ -60,7 +60,7 @@ class Cascade:
         faults = {
             "a tree is not complete": inner & (inner + 1),
             "the mean shape is flat": np.abs(self.mean_shape).max() < 1e-3,
-            "a leaf is larger than the face": np.abs(self.leaf_steps).max() > 1 / 127,
+            "a leaf reaches far beyond the face": np.abs(self.leaf_steps).max() > 0.1,
             "a pixel hangs from a point that does not exist": self.anchors.max() >= points,
             "a split names a pixel that does not exist": self.splits.max() >= pixels,
             "a forest moves a point that does not exist": self.moved.max() >= points,

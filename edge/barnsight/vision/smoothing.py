@@ -12,7 +12,7 @@ from barnsight.vision.pose import Head
 _MEMORY_SECONDS = 1.0
 # The size of change that starts to count as movement. The lag never exceeds half of it.
 _FACE_SHIFT = 0.012
-_POINT_SHIFT = 0.04
+_POINT_SHIFT, _UNSURE_POINT_SHIFT = 0.04, 0.15
 _TURN_DEGREES = 4.0
 
 
@@ -22,7 +22,8 @@ def smooth(before: Head, now: Head, elapsed_seconds: float) -> Head:
     edge = max(long_edge(now.box), 1.0)
     # Noise cancels over the whole face, so a much smaller shift of all of it is real.
     movement = np.square(np.median(shifts, axis=0) / (_FACE_SHIFT * edge)).sum()
-    movement = movement + np.square(shifts / (_POINT_SHIFT * edge)).sum(axis=1, keepdims=True)
+    noise = np.interp(now.confidences, (0, 1), (_UNSURE_POINT_SHIFT, _POINT_SHIFT))[:, None]
+    movement = movement + np.square(shifts / (noise * edge)).sum(axis=1, keepdims=True)
     turns = np.subtract(now.pose, before.pose)
     angles = now.pose - turns * memory * np.exp(-np.square(turns / _TURN_DEGREES))
     points = now.points - shifts * memory * np.exp(-movement)

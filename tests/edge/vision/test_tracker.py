@@ -65,3 +65,12 @@ def test_smoothing_can_be_turned_off():
     tracker = Tracker(itertools.count(1), smoothing=False)
     tracker.update([head(0)], 0)
     assert tracker.update([head(0.2)], 0.1)[0][1].points[0, 0] == 0.2
+
+
+def test_an_unsure_point_is_held_more_firmly_than_a_sure_one():
+    tracker, flicker = Tracker(itertools.count(1)), head(0)
+    tracker.update([head(0)], 0)
+    flicker.points[8:10, 0] += 8
+    flicker.confidences[8] = 0
+    unsure, sure = (tracker.update([flicker], 0.1)[0][1].points - SHAPE)[8:10, 0]
+    assert unsure < 4 and sure > 7
