@@ -45,7 +45,8 @@ def _secret_in(path: Path) -> SecretStr:
     try:
         return SecretStr(path.read_text("utf-8-sig").rstrip("\r\n"))
     except OSError as error:
-        raise ValueError(f"cannot be read at {path}: {error.strerror}. Check the path.") from None
+        fix = "Check the path, and who may read it."
+        raise ValueError(f"cannot be read at {path}: {error.strerror}. {fix}") from None
     except UnicodeError:
         raise ValueError(f"at {path} is not UTF-8 text. Save it again as UTF-8.") from None
 
