@@ -34,7 +34,7 @@ def open_cpu(bundle: Bundle, precision: Precision = "fp32") -> Backend:
         backend = Backend("cpu", precision, f"ONNX Runtime {onnxruntime.__version__}", nets)
         fault = backend.disagreement(bundle)
     except Exception as error:  # ONNX Runtime's errors have no common base
-        fault = f"its nets do not run ({str(error).splitlines()[0]})"
+        fault = f"its nets do not run ({(str(error) or type(error).__name__).splitlines()[0]})"
     if fault:
         raise damaged(bundle.folder, fault)
     return backend

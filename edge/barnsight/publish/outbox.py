@@ -233,8 +233,8 @@ class Outbox:
         try:
             yield
         except (OSError, sqlite3.Error, StoreError, TypeError, ValueError) as error:
-            cause = error.strerror if isinstance(error, OSError) else str(error)
-            self._fault = "another Barnsight is using it" if "locked" in str(cause) else cause
+            cause = getattr(error, "strerror", None) or str(error) or "it is damaged"
+            self._fault = "another Barnsight is using it" if "locked" in cause else cause
             if is_damage(error):
                 self._set_aside()
             elif reading:
