@@ -61,7 +61,7 @@ def fit_template(points: Points, labelled: Array) -> Fit:
     camera = np.diag([_CAMERA_DISTANCE, _CAMERA_DISTANCE, 1.0])
     model, seen = HEAD[used], (points[used] - middle) / spread
 
-    def solve(start_yaw: float) -> tuple[float, Fit]:
+    def solve(start_yaw: float) -> tuple[float, Pose]:
         turn = cv2.Rodrigues(Pose(start_yaw, 0, 0).matrix())[0]
         shift = np.array([[0], [0], [_CAMERA_DISTANCE]])
         _, turn, shift = cv2.solvePnP(model, seen, camera, None, turn, shift, True)
@@ -73,12 +73,21 @@ def fit_template(points: Points, labelled: Array) -> Fit:
                 )
         projected = cv2.projectPoints(HEAD, turn, shift, camera, None)[0][:, 0]
         pose = Pose.from_matrix(cv2.Rodrigues(turn)[0])
-        fit = Fit(pose, projected * spread + middle, spread * _CAMERA_DISTANCE / shift[2, 0])
         # A face seen from behind projects almost as one seen from the front does.
         handicap = 1.5 if abs(pose.yaw) > 120 else 1.0
-        return handicap * float(np.linalg.norm(projected[used] - seen, axis=1).mean()), fit
+        return handicap * float(np.linalg.norm(projected[used] - seen, axis=1).mean()), pose
 
-    return min(map(solve, (0, -70, 70)), key=lambda solution: solution[0])[1]
+    return _laid_over(min(map(solve, (0, -70, 70)))[1], points, used)
+
+
+def _laid_over(pose: Pose, points: Points, used: Array) -> Fit:
+    """Seen from the camera's true distance, which the solver trades against the face's size."""
+    turned = HEAD @ pose.matrix().T
+    flat = turned[:, :2] / (1 + turned[:, 2:] / _CAMERA_DISTANCE)
+    flat -= flat[used].mean(axis=0)
+    middle = points[used].mean(axis=0)
+    scale = float(np.linalg.norm(points[used] - middle) / np.linalg.norm(flat[used]))
+    return Fit(pose, middle + scale * flat, scale)
 
 
 def densify(points: Points, labelled: Array, fit: Fit) -> Points:
