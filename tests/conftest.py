@@ -5,10 +5,11 @@ import pytest
 from hypothesis import settings
 
 from barnsight import Analyzer
-from barnsight.bundle import SHIPPED
+from barnsight.bundle import SHIPPED, Bundle
 from barnsight.cameras.video import read_video
 from barnsight.demo.show import CLIP
 from tests.support.barn import Barn
+from tests.support.commands import run
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 
@@ -48,6 +49,16 @@ def analyzer():
 def two_sheep():
     """The demo's first frame: a frontal face on the left, and on the right one turned left."""
     return next(read_video(CLIP)).image()
+
+
+@pytest.fixture(scope="session")
+def int8_bundle(tmp_path_factory):
+    """Calibrated on the demo clip, as a user would."""
+    pytest.importorskip("onnx", reason="needs the calibrate extra")
+    folder = tmp_path_factory.mktemp("int8") / "bundle"
+    result = run("edge-export", "calibrate", CLIP, "-o", folder)
+    assert result.returncode == 0, result.stderr
+    return Bundle.open(folder)
 
 
 @pytest.fixture

@@ -9,14 +9,14 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 import cv2
-from rich.console import Console
-from rich.progress import Progress, TextColumn
 
 from barnsight.analyzer import Analyzer
 from barnsight.cameras.clip_writer import ClipWriter
 from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in, read_photo
-from barnsight.cameras.video import CLIP_SUFFIXES, VideoError, read_video
+from barnsight.cameras.video import CLIP_SUFFIXES, read_video
+from barnsight.cameras.video_error import VideoError
 from barnsight.errors import BarnsightError
+from barnsight.progress import progress_bar
 from barnsight.publish.messages import SCHEMA, Message, encode, frame_fields
 from barnsight.vision.drawing import draw_faces
 
@@ -35,7 +35,8 @@ def analyze_paths(
 
     files = [file for path in paths for file in _files(path, fail)]
     taken = {file.resolve() for file in files}
-    with _progress() as progress:
+    # Where the results scroll past on the terminal, they are the progress.
+    with progress_bar(hidden=sys.stdout.isatty()) as progress:
         task = progress.add_task("", total=len(files))
         for file in files:
             if file.suffix.lower() in PHOTO_SUFFIXES:
@@ -60,16 +61,6 @@ def _files(path: Path, on_error: Callable[[BarnsightError], None]) -> list[Path]
         return files
     log.warning("%s holds no photos or clips.", path)
     return []
-
-
-def _progress() -> Progress:
-    # Where the results scroll past on the terminal, they are the progress.
-    hidden = sys.stdout.isatty() or not sys.stderr.isatty()
-    return Progress(
-        *Progress.get_default_columns()[1:],
-        TextColumn("{task.description}", markup=False),
-        console=Console(stderr=True), disable=hidden, transient=True, redirect_stdout=False,
-    )  # fmt: skip
 
 
 def _drawing_path(folder: Path | None, file: Path, suffix: str, taken: set[Path]) -> Path | None:
@@ -100,11 +91,11 @@ def _clip(
         writer = stack.enter_context(closing(ClipWriter(drawing))) if drawing else None
         try:
             for index, frame in enumerate(read_video(file)):
-                image = frame.image()
-                faces = follow(image, frame.seconds)
+                (faces,) = analyzer.run([follow.job(frame, frame.seconds)])
                 if writer:
-                    writer.write(draw_faces(image, faces), frame.seconds, frame.period_seconds)
-                yield frame_fields(image, faces, index=index, seconds=round(frame.seconds, 3))
+                    drawn = draw_faces(frame.image(), faces)
+                    writer.write(drawn, frame.seconds, frame.period_seconds)
+                yield frame_fields(frame, faces, index=index, seconds=round(frame.seconds, 3))
         except VideoError as error:
             raise BarnsightError(
                 f"Cannot read {file}: {error}. Check the path, or save it again as JPEG or MP4."

@@ -1,68 +1,69 @@
 """The Python interface: images in, faces out."""
 
 import itertools
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from barnsight.backends.choice import BackendChoice, open_backend
+from barnsight.backends.choice import BackendChoice, PrecisionChoice, open_backend
 from barnsight.bundle import Bundle
-from barnsight.vision.arrays import Box, Image
-from barnsight.vision.boxes import iou
+from barnsight.vision.arrays import Image
+from barnsight.vision.batching import Job, run_together
+from barnsight.vision.compiling import warm_up
 from barnsight.vision.face import Face
+from barnsight.vision.following import Following
+from barnsight.vision.picture import Picture, PlainPicture
 from barnsight.vision.pipeline import Pipeline
 from barnsight.vision.tracker import Tracker
 
-_SEARCH_SECONDS = 0.3
-_SAME_CROP_IOU = 0.85
 
-
-@dataclass
 class Follower:
     """Call it with one camera's frames in order, each with its time in seconds."""
 
-    _pipeline: Pipeline
-    _tracker: Tracker
-    _inferred: frozenset[str]
-    _known: Sequence[Box] = ()
-    _searched: float = -np.inf
-    _size: tuple[int, ...] = ()
+    def __init__(self, pipeline: Pipeline, tracker: Tracker, inferred: frozenset[str]) -> None:
+        self._pipeline, self._tracker, self._inferred = pipeline, tracker, inferred
+        self._shape: tuple[int, ...] = ()
+        self._seconds = -math.inf
 
     def __call__(self, image: Image, seconds: float) -> list[Face]:
-        image = _bgr(image)
-        if image.shape != self._size:
-            self._size, self._known = image.shape, ()
+        job = self.job(PlainPicture(_bgr(image)), seconds)
+        return run_together(self._pipeline.pose, [job])[0]
+
+    def job(self, picture: Picture, seconds: float) -> Job[list[Face]]:
+        """For `Analyzer.run`."""
+        if picture.shape != self._shape or seconds < self._seconds:
+            self._shape, self._following = picture.shape, Following(self._pipeline, picture.shape)
             self._tracker.forget()
-        # Known faces are followed from their last points. Newcomers can wait for a moment.
-        search = not self._known or not 0 <= seconds - self._searched < _SEARCH_SECONDS
-        if search:
-            self._searched = seconds
-        heads = self._pipeline(image, self._known, search)
-        self._known = [self._held(head.box) for head in heads]
+        self._seconds = seconds
+        heads = yield from self._following.heads(picture, seconds)
         tracked = self._tracker.update(heads, seconds)
         return [Face.of(head, self._inferred, track) for track, head in tracked]
-
-    def _held(self, box: Box) -> Box:
-        """A crop that chased every flicker of the points would make them flicker more."""
-        return next((old for old in self._known if iou(old, box) > _SAME_CROP_IOU), box)
 
 
 class Analyzer:
     """Finds sheep faces with the shipped bundle, or with the one in the folder `model`.
 
     `backend` is "auto", "tensorrt" or "cpu". TensorRT engines are cached under `state_dir`.
+    `precision` is "auto", or the lowest to use of "int8", "fp16" and "fp32".
     """
 
     def __init__(
-        self, model: Path | str | None = None, backend: str = "auto", state_dir: Path | None = None
+        self,
+        model: Path | str | None = None,
+        backend: str = "auto",
+        state_dir: Path | None = None,
+        precision: str = "auto",
     ) -> None:
         self.bundle = Bundle.open(model)
         self.model_id = self.bundle.manifest.id
-        self.backend = open_backend(self.bundle, BackendChoice(backend), state_dir)
+        self.backend = open_backend(
+            self.bundle, BackendChoice(backend), state_dir, PrecisionChoice(precision)
+        )
         nets, aligner = self.bundle.manifest.nets, self.bundle.aligner()
-        aligner.partitions[0].warm_up()
+        first = aligner.partitions[0]
+        warm_up(lambda: first.refine(np.zeros((1, 1), np.uint8), first.mean_shape))
         self.pipeline = Pipeline(
             detector=self.backend.nets["detector"],
             pose=self.backend.nets["pose"],
@@ -80,6 +81,10 @@ class Analyzer:
     def follower(self, smoothing: bool = True) -> Follower:
         """Like `analyze` for the frames of one camera or clip, whose faces get tracks."""
         return Follower(self.pipeline, Tracker(self._track_numbers, smoothing), self._inferred)
+
+    def run(self, jobs: Sequence[Job[list[Face]]]) -> list[list[Face]]:
+        """Several followers' frames at once, their faces in shared batches."""
+        return run_together(self.pipeline.pose, jobs)
 
 
 def _bgr(image: Image) -> Image:

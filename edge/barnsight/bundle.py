@@ -19,6 +19,7 @@ from barnsight.vision.scheme import LANDMARKS
 
 SHIPPED = Path(__file__).parent / "models" / "sheep"
 MANIFEST = "manifest.json"
+MODEL_CARD = "MODEL_CARD.md"
 FORMAT = 1
 MAX_FILE_BYTES = 512 * 2**20
 MAX_BUNDLE_BYTES = 2**30
@@ -27,7 +28,7 @@ NET_NAMES = ("detector", "pose")
 
 FILE_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]*$"
 FileName = Annotated[str, Field(pattern=FILE_NAME)]
-Precision = Literal["fp32", "fp16"]
+Precision = Literal["fp32", "fp16", "int8"]
 
 
 class NetEntry(BaseModel):
@@ -63,6 +64,11 @@ class Manifest(BaseModel):
         if files != self.checksums.keys():
             raise ValueError("its checksums do not match its list of files")
         return self
+
+    @property
+    def precisions(self) -> set[Precision]:
+        """Those that both nets come in."""
+        return set.intersection(*(set(self.nets[name].files) for name in NET_NAMES))
 
     @property
     def id(self) -> str:

@@ -1,21 +1,23 @@
 """The `barnsight` command."""
 
 import logging
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
-import cv2
 import typer
 from typer import Argument, Option
 
 from barnsight import Analyzer, __version__
 from barnsight.analyze import analyze_paths
-from barnsight.backends.choice import BackendChoice
+from barnsight.backends.choice import BackendChoice, PrecisionChoice
+from barnsight.bench import describe_cost, measure
+from barnsight.cameras.video_error import VideoError
 from barnsight.command import new_app, run_app
-from barnsight.config import Settings
+from barnsight.config import DEFAULT_FPS, Settings
 from barnsight.daemon import Daemon
-from barnsight.demo.show import show
+from barnsight.demo.show import CLIP, show
 from barnsight.doctor import Finding, about_this_device, adopt_service_folders, examine
 from barnsight.errors import SettingsError
 from barnsight.yaml_file import read_yaml
@@ -23,6 +25,10 @@ from barnsight.yaml_file import read_yaml
 INSTALLED_SETTINGS = Path("/etc/barnsight/barn.yaml")
 
 app = new_app("Sheep head pose and facial landmarks from barn cameras, over MQTT.")
+
+Model = Annotated[Path | None, Option(help="A bundle other than the shipped one.")]
+Backend = Annotated[BackendChoice, Option(help="Where the nets run.")]
+Precision = Annotated[PrecisionChoice, Option(help="Auto takes INT8 only where it is faster.")]
 
 
 def _print_version(asked: bool) -> None:
@@ -37,9 +43,7 @@ def _options(
         bool, Option("--version", callback=_print_version, help="Show the version.")
     ] = False,
 ) -> None:
-    # OpenCV's pool costs more than it saves on crops, and its log repeats our own errors.
-    cv2.setNumThreads(1)
-    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # it moved in OpenCV 5
+    pass
 
 
 @app.command()
@@ -82,13 +86,49 @@ def analyze(
         list[Path], Argument(help="Photos, clips, or folders of them.", readable=False)
     ],
     draw: Annotated[Path | None, Option(help="A folder for copies with the faces drawn.")] = None,
-    model: Annotated[Path | None, Option(help="A bundle other than the shipped one.")] = None,
-    backend: Annotated[BackendChoice, Option(help="Where the nets run.")] = BackendChoice.AUTO,
+    model: Model = None,
+    backend: Backend = BackendChoice.AUTO,
+    precision: Precision = PrecisionChoice.AUTO,
     smoothing: Annotated[bool, Option(help="Steady the faces in clips.")] = True,
 ) -> None:
     """Print one line of JSON for every photo or frame."""
-    if not analyze_paths(Analyzer(model, backend), paths, draw, smoothing):
+    if not analyze_paths(Analyzer(model, backend, precision=precision), paths, draw, smoothing):
         raise typer.Exit(1)
+
+
+@app.command()
+def bench(
+    clip: Annotated[Path | None, Argument(help="Your own footage.", readable=False)] = None,
+    config: Annotated[
+        Path | None, Option(help="Settings whose cameras to measure instead.", readable=False)
+    ] = None,
+    seconds: Annotated[float, Option(min=1, max=3600, help="How much of each.")] = 20,
+    model: Model = None,
+    backend: Backend = BackendChoice.AUTO,
+    precision: Precision = PrecisionChoice.AUTO,
+) -> None:
+    """Time each stage on this computer, and tell how many cameras it will carry."""
+    if clip and config:
+        raise SettingsError("Name either a clip, or cameras with --config.")
+    if config:
+        settings = read_yaml(config, Settings)
+        analyzer = Analyzer(
+            settings.model, settings.backend, settings.state_dir, settings.precision
+        )
+        sources = {name: (c.source, c.fps) for name, c in settings.cameras.items()}
+    else:
+        analyzer = Analyzer(model, backend, precision=precision)
+        sources = {str(clip or "The demo clip"): (clip or CLIP, DEFAULT_FPS)}
+    hardware_decoding = bool(config) and settings.hardware_decoding
+    failed = False
+    for name, (source, fps) in sources.items():
+        try:
+            cost = measure(analyzer, name, source, fps, seconds, hardware_decoding)
+            print(*describe_cost(name, cost, analyzer.backend), "", sep="\n")
+        except VideoError as error:
+            print(f"Cannot read {name}: {error}. Check its path or url.", file=sys.stderr)
+            failed = True
+    raise typer.Exit(int(failed))
 
 
 @app.command()

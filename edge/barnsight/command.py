@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import cv2
 import typer
 
 from barnsight.errors import BarnsightError
@@ -19,8 +20,14 @@ def new_app(description: str) -> typer.Typer:
 
 def log_to_stderr() -> None:
     logging.basicConfig(format="%(message)s", level=logging.WARNING)
-    for package in ("barnsight", "barnsight_export", "barnsight_training"):
+    for package in ("barnsight", "barnsight_calibration", "barnsight_export", "barnsight_training"):
         logging.getLogger(package).setLevel(logging.INFO)
+
+
+def tame_opencv() -> None:
+    """Its thread pool costs more than it saves on crops, and its log repeats our own errors."""
+    cv2.setNumThreads(1)
+    getattr(cv2.utils, "logging", cv2).setLogLevel(0)  # it moved in OpenCV 5
 
 
 @contextmanager
@@ -36,6 +43,7 @@ def needing_extra(extra: str) -> Iterator[None]:
 
 def run_app(app: typer.Typer) -> None:
     log_to_stderr()
+    tame_opencv()
     try:
         app()
     except BarnsightError as error:

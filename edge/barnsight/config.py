@@ -18,11 +18,12 @@ from pydantic import (
     model_validator,
 )
 
-from barnsight.backends.choice import BackendChoice
+from barnsight.backends.choice import BackendChoice, PrecisionChoice
 from barnsight.cameras.video import is_clip
 from barnsight.yaml_file import FilePath, Section, beside_file
 
 MAX_CAMERAS = 64
+DEFAULT_FPS = 5
 _TLS_PORT = 8883
 _STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
 
@@ -150,7 +151,7 @@ class MqttSettings(Login):
 class CameraSettings(Login):
     url: SecretStr | None = None
     url_file: SecretFile | None = None
-    fps: Rate = 5
+    fps: Rate = DEFAULT_FPS
     publish_fps: Rate | None = None
     _source: str | Path
 
@@ -219,10 +220,12 @@ class Settings(Section):
     mqtt: MqttSettings = MqttSettings()
     cameras: dict[Name, CameraSettings]
     backend: BackendChoice = BackendChoice.AUTO
+    precision: PrecisionChoice = PrecisionChoice.AUTO
     model: FilePath | None = None
     state_dir: FilePath | None = None
     outbox_mb: float = Field(1000, ge=1, le=1_000_000)
     smoothing: bool = True
+    hardware_decoding: bool = True
     web: WebSettings | None = None
 
     @field_validator("cameras")

@@ -15,10 +15,11 @@ from typing import Literal
 
 from barnsight import Analyzer, __version__, host
 from barnsight.backends.backend import BackendError
-from barnsight.backends.choice import BackendChoice
-from barnsight.backends.gpu import open_tensorrt
+from barnsight.backends.choice import BackendChoice, on_gpu
 from barnsight.bundle import Bundle
-from barnsight.cameras.video import LoginRefused, VideoError, is_clip, read_video
+from barnsight.cameras.decoding import DESKTOP_GPU_SIGN, JETSON_SIGN
+from barnsight.cameras.video import is_clip, read_video
+from barnsight.cameras.video_error import LoginRefused, VideoError
 from barnsight.config import Settings
 from barnsight.errors import BarnsightError
 from barnsight.publish.clock import clock_synced, utc_text
@@ -28,7 +29,6 @@ from barnsight.publish.store import RESERVE_BYTES
 
 _USB_FIX = "Check its cable, and that this user is in the group video."
 _YEAR_2026 = 1_767_225_600
-_NVIDIA_SIGNS = ("/dev/nvidiactl", "/etc/nv_tegra_release")
 _SERVICE_STATE = Path("/var/lib/barnsight")
 _HIDDEN_FROM_SERVICE = ("/home", "/root", "/tmp", "/var/tmp")
 _LIBRARIES = ("av", "numba", "numpy", "onnxruntime", "paho-mqtt")
@@ -68,7 +68,7 @@ def examine(settings: Settings, as_service: bool) -> Iterator[Finding]:
     yield from _disk(settings, state_dir)
     analyzer = None
     try:
-        analyzer = Analyzer(settings.model, BackendChoice.CPU)
+        analyzer = Analyzer(settings.model, BackendChoice.CPU, precision=settings.precision)
     except BarnsightError as error:
         yield Finding("FAIL", "Bundle", str(error))
     else:
@@ -127,12 +127,13 @@ def _gpu(settings: Settings, bundle: Bundle, state_dir: Path) -> Finding:
     ours = host.nearest_existing(state_dir).stat().st_uid == os.geteuid()
     try:
         with tempfile.TemporaryDirectory() as scratch:
-            backend = open_tensorrt(bundle, state_dir / "engines" if ours else Path(scratch))
+            engines = state_dir / "engines" if ours else Path(scratch)
+            backend = on_gpu(bundle, engines, settings.precision)
     except BackendError as error:
         fix = "Install NVIDIA's driver, and run the installer again."
         if settings.backend == BackendChoice.TENSORRT:
             return Finding("FAIL", "GPU", f"{error}. {fix} Or set `backend: cpu`.")
-        if any(map(os.path.exists, _NVIDIA_SIGNS)):
+        if any(map(os.path.exists, (DESKTOP_GPU_SIGN, JETSON_SIGN))):
             return Finding("note", "GPU", f"the CPU is used, because {error}. {fix}")
         return Finding("ok", "GPU", "there is none, so the CPU is used.")
     return Finding("ok", "GPU", f"{backend.hardware} passes the self-check in {backend.precision}.")

@@ -1,7 +1,6 @@
 """Writes a training run as a bundle, but only one that agrees with the trained models."""
 
 import logging
-import tempfile
 from pathlib import Path
 
 import cv2
@@ -9,8 +8,18 @@ import numpy as np
 
 from barnsight.backends.backend import INPUT, Backend
 from barnsight.backends.cpu import OnnxNet
-from barnsight.bundle import MANIFEST, NET_NAMES, Bundle, Manifest, NetEntry, Precision, checksum
-from barnsight.errors import BarnsightError, SettingsError
+from barnsight.bundle import (
+    MANIFEST,
+    MODEL_CARD,
+    NET_NAMES,
+    Bundle,
+    Manifest,
+    NetEntry,
+    Precision,
+    checksum,
+)
+from barnsight.bundle_draft import drafting
+from barnsight.errors import BarnsightError
 from barnsight.vision.aligner import ERT_FACE_PIXELS, ERT_PIXELS, grey
 from barnsight.vision.arrays import Array
 from barnsight.vision.scheme import LANDMARKS
@@ -20,7 +29,6 @@ from barnsight_training.run import Run
 
 log = logging.getLogger(__name__)
 
-MODEL_CARD = "MODEL_CARD.md"
 _SELF_CHECK = "self-check.npz"
 _PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16")
 
@@ -28,11 +36,7 @@ _PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16")
 def write_bundle(run: Run, folder: Path, name: str) -> Bundle:
     """An older bundle in `folder` is replaced once the new one has passed its checks."""
     cascades, samples = run.partitions(), run.samples()
-    if not (folder / MANIFEST).exists() and {file.name for file in folder.glob("*")} - {MODEL_CARD}:
-        raise SettingsError(f"{folder} holds other files. Choose a new or empty folder.")
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".bundle-") as temporary:
-        draft = Path(temporary)
+    with drafting(folder) as draft:
         nets = {net: _write_net(run, net, draft) for net in NET_NAMES}
         partitions = tuple(f"ert-{index}.npz" for index in range(len(cascades)))
         for file, cascade in zip(partitions, cascades, strict=True):
@@ -57,9 +61,6 @@ def write_bundle(run: Run, folder: Path, name: str) -> Bundle:
                 f"The exported models disagree with the trained ones: {fault}. "
                 "No bundle was written. Check that the training did not diverge."
             )
-        folder.mkdir(exist_ok=True)
-        for file in (*checksums, MANIFEST):
-            (draft / file).replace(folder / file)
     if not (folder / MODEL_CARD).exists():
         (folder / MODEL_CARD).write_text(
             f"# Model card: {name}\n\nTrained on {', '.join(map(str, run.recipe.labels))}. "

@@ -1,21 +1,37 @@
-"""The `edge-export` command. Only `bundle` needs the training stack."""
+"""The `edge-export` command. `bundle` needs the train extra, and `calibrate` its own."""
 
+import logging
 import re
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from barnsight.backends.choice import BackendChoice, open_backend
+from barnsight import Analyzer
+from barnsight.backends.choice import BackendChoice, PrecisionChoice, open_backend
 from barnsight.bundle import FILE_NAME, Bundle
+from barnsight.bundle_draft import check_room_for_bundle
 from barnsight.command import needing_extra, new_app, run_app
-from barnsight.errors import SettingsError
+from barnsight.config import Settings
+from barnsight.errors import BarnsightError, SettingsError
 from barnsight.host import default_state_dir
+from barnsight.yaml_file import read_yaml
+from barnsight_calibration.gathering import Gathering
+from barnsight_calibration.sources import from_cameras, from_files
 from barnsight_export.description import describe
 
-app = new_app("Turn a training run into a bundle, and a bundle into TensorRT engines.")
+log = logging.getLogger(__name__)
+
+app = new_app(
+    "Turn a training run into a bundle, and a bundle into INT8 nets and TensorRT engines."
+)
 
 BundleFolder = Annotated[Path | None, Argument(help="A bundle other than the shipped one.")]
+Model = Annotated[Path | None, Option(help="A bundle other than the shipped one.")]
+FrameCount = Annotated[int, Option(min=3, max=1000, help="How many frames to keep.")]
+_FOOTAGE = "Photos, clips, or folders of them."
 
 
 @app.command()
@@ -35,13 +51,60 @@ def bundle(
 
 
 @app.command()
+def gather(
+    out: Annotated[Path, Option("--out", "-o", help="A new folder for the frames.")],
+    paths: Annotated[list[Path] | None, Argument(help=_FOOTAGE, readable=False)] = None,
+    config: Annotated[Path | None, Option(help="Settings whose cameras to watch instead.")] = None,
+    hours: Annotated[float, Option(min=0, max=24 * 31, help="How long to watch them.")] = 24,
+    frames: FrameCount = 150,
+    model: Model = None,
+) -> None:
+    """Save varied frames, by day and night, and those that the model is unsure of."""
+    if bool(paths) == bool(config):
+        raise SettingsError("Name either photos, clips and folders, or cameras with --config.")
+    source = from_files(paths or [])
+    if config:
+        settings = read_yaml(config, Settings)
+        source, model = from_cameras(settings, 3600 * hours), model or settings.model
+    gathering = Gathering(Analyzer(model, "cpu", precision="fp32").pipeline, out, frames)
+    with suppress(KeyboardInterrupt):
+        gathering.gather(source)
+    if not gathering.paths:
+        raise BarnsightError("No frame could be read. Check the files, or run `barnsight doctor`.")
+    print(f"{out} holds {gathering.summary}.")
+
+
+@app.command()
+def calibrate(
+    paths: Annotated[list[Path], Argument(help=_FOOTAGE, readable=False)],
+    out: Annotated[Path, Option("--out", "-o", help="The new bundle's folder.")],
+    frames: FrameCount = 150,
+    model: Model = None,
+) -> None:
+    """Copy a bundle and add INT8 nets, calibrated on your own footage and checked for drift."""
+    with needing_extra("calibrate"):
+        from barnsight_calibration.calibrate import calibrate
+
+    check_room_for_bundle(out)
+    analyzer = Analyzer(model, "cpu", precision="fp32")
+    with tempfile.TemporaryDirectory() as scratch:
+        gathering = Gathering(analyzer.pipeline, Path(scratch), frames)
+        gathering.gather(from_files(paths))
+        log.info("Using %s.", gathering.summary)
+        print(*describe(calibrate(analyzer, gathering.paths, out)), sep="\n")
+
+
+@app.command()
 def engine(
     bundle: BundleFolder = None,
     state_dir: Annotated[Path | None, Option(help="The daemon's state_dir.")] = None,
+    precision: Annotated[
+        PrecisionChoice, Option(help="The daemon's precision.")
+    ] = PrecisionChoice.AUTO,
 ) -> None:
     """Build and check the TensorRT engines on this device, ahead of the daemon's first start."""
     state_dir = state_dir or default_state_dir()
-    backend = open_backend(Bundle.open(bundle), BackendChoice.TENSORRT, state_dir)
+    backend = open_backend(Bundle.open(bundle), BackendChoice.TENSORRT, state_dir, precision)
     print(f"The {backend.precision} engines under {state_dir} pass the self-check.")
 
 

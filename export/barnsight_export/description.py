@@ -14,7 +14,7 @@ def describe(bundle: Bundle) -> Iterator[str]:
     yield f"labelled landmarks: {', '.join(labelled)}"
     yield f"inferred landmarks: {', '.join(manifest.inferred) or 'none'}"
     for name, net in manifest.nets.items():
-        yield f"{name} net: {net.backbone}, {' and '.join(net.files)}, least score {net.min_score}"
+        yield f"{name} net: {net.backbone}, in {'/'.join(net.files)}, least score {net.min_score}"
     starts = (0, *manifest.yaw_limits)
     for start, cascade in zip(starts, bundle.aligner().partitions, strict=True):
         forests, trees, inner = cascade.thresholds.shape

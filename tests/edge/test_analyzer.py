@@ -1,4 +1,3 @@
-import itertools
 import subprocess
 import sys
 
@@ -6,17 +5,8 @@ import cv2
 import numpy as np
 import pytest
 
-from barnsight.cameras.video import read_video
-from barnsight.demo.show import CLIP
 from barnsight.vision.scheme import CORE, MIRROR_ORDER
-
-
-def left_to_right(faces):
-    return sorted(faces, key=lambda face: face.box[0])
-
-
-def points(face):
-    return np.array([landmark[:2] for landmark in face.landmarks.values()])
+from tests.support.faces import left_to_right, points
 
 
 def test_names_and_signs_are_the_contracts(analyzer, two_sheep):
@@ -64,44 +54,6 @@ def test_a_covered_point_loses_confidence(analyzer, two_sheep):
     covered = cv2.circle(two_sheep.copy(), (int(tip.x), int(tip.y)), 35, (90, 110, 120), -1)
     hidden = left_to_right(analyzer.analyze(covered))[0].landmarks["right_ear_tip"]
     assert hidden.confidence < 0.5 < tip.confidence
-
-
-def test_a_still_face_does_not_shimmer(analyzer, two_sheep):
-    rng = np.random.default_rng(0)
-    frames = np.clip(two_sheep + rng.normal(0, 5, (25, *two_sheep.shape)), 0, 255).astype(np.uint8)
-
-    def jitter(smoothing):
-        follow = analyzer.follower(smoothing)
-        faces = [left_to_right(follow(frame, i / 5))[0] for i, frame in enumerate(frames)][5:]
-        shapes = np.array([points(face) for face in faces])
-        return np.linalg.norm(shapes - shapes.mean(axis=0), axis=-1).mean() / faces[0].box[3]
-
-    assert jitter(True) < min(0.003, 0.6 * jitter(False))
-
-
-def test_a_newcomer_is_soon_seen_beside_a_known_face_and_a_leaver_is_dropped_at_once(
-    analyzer, two_sheep
-):
-    alone, follow = two_sheep.copy(), analyzer.follower()
-    alone[:, 360:] = two_sheep[:, :1]
-    frames = [alone] * 3 + [two_sheep] * 10 + [np.roll(alone, 45, axis=1), np.zeros_like(alone)]
-    tracks = [sorted(face.track for face in follow(f, i / 25)) for i, f in enumerate(frames)]
-    assert [len(numbers) for numbers in tracks[:3] + tracks[-3:]] == [1, 1, 1, 2, 1, 0]
-    assert tracks[-2] == tracks[0]
-
-
-def test_following_places_points_as_a_fresh_look_does(analyzer):
-    follow, errors = analyzer.follower(), []
-    for frame in itertools.islice(read_video(CLIP), 40):
-        image = frame.image()
-        pairs = zip(
-            *map(left_to_right, (follow(image, frame.seconds), analyzer.analyze(image))),
-            strict=True,
-        )
-        errors += [
-            np.linalg.norm(points(a) - points(b), axis=1).mean() / b.box[2] for a, b in pairs
-        ]
-    assert np.mean(errors) < 0.006
 
 
 def test_a_grey_image_is_enough(analyzer, two_sheep):

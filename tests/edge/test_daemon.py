@@ -11,8 +11,8 @@ import pytest
 
 from barnsight.demo.broker import free_port
 from barnsight.demo.show import CLIP
+from barnsight.pace import Pace
 from barnsight.vision.scheme import LANDMARKS
-from barnsight.watch import Pace
 from tests.support.commands import run
 from tests.support.footage import write_clip
 from tests.support.servers import Subscriber, wait_until
@@ -119,6 +119,17 @@ def test_stats_and_coverage_tell_a_busy_pen_from_an_empty_one_and_a_dead_camera(
     assert (busy["seq"], busy["precision"], busy["settings"]["fps"]) == (1, "fp32", 2)
 
 
+def test_a_failure_in_analysis_ends_the_daemon_with_its_cause(barn):
+    barn.open_broker()
+    first = """
+from barnsight import Analyzer, BarnsightError
+def fail(*_): raise BarnsightError("The GPU fell off the bus.")
+Analyzer.run = fail
+"""
+    assert barn.start_daemon(first=first, pen={"url": str(CLIP)}).wait(60) == 1
+    wait_until(lambda: "fell off the bus" in barn.log)
+
+
 def test_bad_settings_end_with_status_2_and_one_line(tmp_path):
     (tmp_path / "barn.yaml").write_text(
         "cameras:\n  pen:\n    url: rtsp://127.0.0.1/\n    fsp: 2\n"
@@ -131,11 +142,12 @@ def test_bad_settings_end_with_status_2_and_one_line(tmp_path):
     )
 
 
-@pytest.mark.parametrize("camera_fps", [7, 12, 15, 25])
+@pytest.mark.parametrize("camera_fps", [5, 7, 12, 15, 25])
 def test_the_pace_holds_its_rate_whatever_the_cameras(camera_fps):
     pace, taken = Pace(5), 0
-    for now in 100 + np.arange(60 * camera_fps) / camera_fps:
-        if now >= pace.due:
+    jitter = np.random.default_rng(0).uniform(0, 0.03, 60 * camera_fps)
+    for now in 100 + np.arange(60 * camera_fps) / camera_fps + jitter:
+        if pace.is_nearly_due(now):
             pace.count(now)
             taken += 1
     assert taken == pytest.approx(300, abs=1)

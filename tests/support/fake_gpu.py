@@ -18,6 +18,7 @@ class FakeGpu:
     def __init__(self, real_trt):
         self.name, self.spoil, self.builds = "Fake GPU", lambda model, values: values, 0
         self.sources, self.queue, self.sizes = {}, [], {}
+        self.timings_given = []
         self._threads = threading.local()
         self.tensorrt = self._tensorrt(real_trt)
         self.pycuda = ModuleType("pycuda")
@@ -89,13 +90,27 @@ class FakeGpu:
                 building.model = model
                 return super().parse(model)
 
+        class Config:
+            def __init__(self, real):
+                self.real = real
+
+            def __getattr__(self, name):
+                return getattr(self.real, name)
+
+            def create_timing_cache(self, serialized_timing_cache):
+                gpu.timings_given.append(serialized_timing_cache)
+                return self.real.create_timing_cache(b"")  # reading one takes a GPU
+
         class Builder(real.Builder):
             def create_optimization_profile(self):
                 building.profile = super().create_optimization_profile()
                 return building.profile
 
+            def create_builder_config(self):
+                return Config(super().create_builder_config())
+
             def build_serialized_network(self, network, config):
-                plan = super().build_serialized_network(network, config)
+                plan = super().build_serialized_network(network, config.real)
                 tensors = [
                     network.get_input(0),
                     *map(network.get_output, range(network.num_outputs)),
@@ -119,7 +134,8 @@ class Runtime:
         self._gpu = gpu
 
     def deserialize_cuda_engine(self, serialized_engine):
-        return ICudaEngine(self._gpu, self._gpu.sources[bytes(serialized_engine)])
+        source = self._gpu.sources.get(bytes(serialized_engine))
+        return source and ICudaEngine(self._gpu, source)
 
 
 class ICudaEngine:

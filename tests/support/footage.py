@@ -16,6 +16,10 @@ def write_clip(path, images, fps=10):
     return path
 
 
+def alike(image, other):
+    return image.shape == other.shape and np.abs(image.astype(int) - other).mean() < 6
+
+
 def edit_manifest(bundle, **changes):
     manifest = json.loads((bundle / MANIFEST).read_text())
     (bundle / MANIFEST).write_text(json.dumps(manifest | changes))

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from barnsight import Analyzer, BarnsightError
+from barnsight.backends.backend import Backend
 from barnsight.backends.engines import PROFILES, build_engine
 from barnsight.bundle import NET_NAMES, Bundle
 from barnsight_export.cli import engine
@@ -15,6 +16,7 @@ from tests.support import fake_gpu
 from tests.tensorrt.parity import assert_same_faces
 
 rtx = pytest.importorskip("tensorrt_rtx", reason="needs the tensorrt-test extra")
+pytestmark = pytest.mark.filterwarnings("ignore:Use :DeprecationWarning")
 
 
 @pytest.fixture
@@ -31,7 +33,7 @@ def gpu(monkeypatch):
 @pytest.mark.parametrize("net", NET_NAMES)
 def test_real_engines_build_from_the_shipped_nets(net, precision):
     model = Bundle.open().onnx(net, precision)
-    assert len(build_engine(rtx, model, PROFILES[net])) > len(model) / 4
+    assert len(build_engine(rtx, model, PROFILES[net])[0]) > len(model) / 4
 
 
 def test_a_graph_that_does_not_parse_is_an_error():
@@ -67,7 +69,7 @@ def test_engines_are_cached_and_rebuilt_when_stale_or_damaged(gpu, tmp_path):
     engine(state_dir=tmp_path)
     Analyzer(state_dir=tmp_path)
     assert gpu.builds == 2
-    cached = next((tmp_path / "engines").iterdir())
+    cached = next((tmp_path / "engines").glob("*.engine"))
     cached.write_bytes(cached.read_bytes()[:-1])
     Analyzer(state_dir=tmp_path)
     assert gpu.builds == 3
@@ -77,6 +79,45 @@ def test_engines_are_cached_and_rebuilt_when_stale_or_damaged(gpu, tmp_path):
     gpu.name = "Another GPU"
     Analyzer(state_dir=tmp_path)
     assert gpu.builds == 7
+    kept = sorted(file.suffix for file in (tmp_path / "engines").iterdir())
+    assert kept == [".engine", ".engine", ".timings"]
+    gpu.sources.clear()  # as after a new driver, the stored engines no longer load
+    assert Analyzer(state_dir=tmp_path).backend.precision == "fp16" and gpu.builds == 9
+
+
+def test_kernel_timings_pass_from_one_build_to_the_next(gpu):
+    Analyzer()
+    assert [bool(timings) for timings in gpu.timings_given] == [False, True]
+
+
+@pytest.mark.parametrize("net", NET_NAMES)
+def test_real_engines_build_with_every_layer_in_int8(net):
+    from barnsight_calibration.quantising import Quantiser
+
+    bundle = Bundle.open()
+    images = bundle.arrays(bundle.manifest.self_check)[f"{net}.images"]
+    quantiser = Quantiser(bundle.onnx(net, "fp16"), [images])
+    assert build_engine(rtx, quantiser.model(quantiser.layers), PROFILES[net])[0]
+
+
+@pytest.mark.parametrize(
+    ("broken", "int8_seconds", "asked", "used"),
+    [
+        ((), 1, "auto", "int8"),
+        ((), 1.9, "auto", "fp16"),
+        ((), 9, "int8", "int8"),
+        (("int8",), 1, "int8", "fp16"),
+        (("int8", "fp16"), 1, "auto", "fp32"),
+        ((), 1, "fp32", "fp32"),
+    ],
+)
+def test_the_precision_is_the_fastest_that_passes_the_self_check(
+    gpu, int8_bundle, monkeypatch, broken, int8_seconds, asked, used
+):
+    spoilt = [int8_bundle.onnx("pose", precision) for precision in broken]
+    gpu.spoil = lambda model, values: values + 5 * (model in spoilt)
+    monkeypatch.setattr(Backend, "seconds", lambda b: int8_seconds if b.precision == "int8" else 2)
+    assert Analyzer(int8_bundle.folder, "tensorrt", precision=asked).backend.precision == used
 
 
 def test_an_fp16_engine_that_gives_nan_is_replaced_by_fp32(gpu):

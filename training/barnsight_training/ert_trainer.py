@@ -46,8 +46,9 @@ def _train_forest(
     offsets = rng.normal(0, plan.reach, (recipe.pixels, 2)).astype(np.float32)
     values = np.empty((len(shapes), recipe.pixels), np.float32)
     turns = np.array([similarity(mean_shape, shape) for shape in shapes])
+    by_pixel = [np.ascontiguousarray(array.T) for array in (anchors, weights, offsets)]
     for grey, shape, (a, b), row in zip(greys, shapes, turns, values, strict=True):
-        sample_pixels(grey, shape, a, b, anchors, weights, offsets, True, row)
+        sample_pixels(grey, shape, a, b, *by_pixel, True, row)
 
     # As complex numbers, undoing a turn and a scaling is one division.
     misses = ((truths - shapes)[:, plan.points] @ [1, 1j]) / (turns @ [1, 1j])[:, None]

@@ -9,9 +9,10 @@ from numpy.random import Generator
 
 from barnsight.vision.aligner import ERT_FACE_PIXELS, ERT_PIXELS, grey
 from barnsight.vision.arrays import Array
+from barnsight.vision.batching import MAX_BATCH
 from barnsight.vision.detector import Net
 from barnsight.vision.ert import Cascade
-from barnsight.vision.pose import CROP_FACE_PIXELS, MAX_BATCH
+from barnsight.vision.pose import CROP_FACE_PIXELS
 from barnsight.vision.scheme import CORE
 from barnsight_training import augment
 from barnsight_training.ert_trainer import ForestPlan, train_cascade

@@ -1,5 +1,6 @@
 """What every back end gives, and the check that it computes what the trained nets did."""
 
+import timeit
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,13 +9,18 @@ import numpy as np
 from barnsight.bundle import Bundle, Precision
 from barnsight.errors import BarnsightError
 from barnsight.vision.detector import Net
+from barnsight.vision.pose import CROP_PIXELS
 
 INPUT = "images"
 
-# How far FP16 may stray, in each output's own units. FP32 gets a tenth of this.
-_TOLERANCES = {
+TOLERANCES = {
     "heat": 0.03, "boxes": 0.1, "points": 0.5, "confidences": 0.05, "angles": 1.0, "score": 0.03,
 }  # fmt: skip
+"""How far FP16 may stray on the self-check, in each output's own units."""
+
+INT8_SLACK = 4.0
+# A search of a 720p frame, and close looks at four faces.
+_TYPICAL_SHAPES = {"detector": (1, 448, 768, 3), "pose": (8, CROP_PIXELS, CROP_PIXELS, 3)}
 
 
 class BackendError(BarnsightError):
@@ -27,15 +33,27 @@ class Backend:
     precision: Precision
     hardware: str
     nets: Mapping[str, Net]
+    workers: int = 1
+    """How many threads can use it to advantage."""
+    frames_at_once: int = 1
+    """How many frames each of them should batch."""
 
-    def disagreement(self, bundle: Bundle) -> str | None:
+    def disagreement(self, bundle: Bundle, slack: float | None = None) -> str | None:
         """How its outputs stray from those that the bundle expects, if they do."""
         expected = bundle.arrays(bundle.manifest.self_check)
         # A GPU's FP32 convolutions may round to TF32, which is no finer than FP16.
-        slack = 0.1 if (self.name, self.precision) == ("cpu", "fp32") else 1.0
+        exact = (self.name, self.precision) == ("cpu", "fp32")
+        slack = slack or (0.1 if exact else INT8_SLACK if self.precision == "int8" else 1.0)
         for name, net in self.nets.items():
             for output, found in net(expected[f"{name}.{INPUT}"]).items():
                 error = np.abs(found - expected[f"{name}.{output}"]).max()
-                if not error <= slack * _TOLERANCES[output]:  # NaN fails too
+                if not error <= slack * TOLERANCES[output]:  # NaN fails too
                     return f"the {self.precision} {name} net's {output} are off by {error:.3g}"
         return None
+
+    def seconds(self) -> float:
+        """For a typical frame, at the best of a few tries."""
+        inputs = {name: np.zeros(shape, np.uint8) for name, shape in _TYPICAL_SHAPES.items()}
+        return min(
+            timeit.repeat(lambda: [self.nets[n](x) for n, x in inputs.items()], number=1, repeat=3)
+        )

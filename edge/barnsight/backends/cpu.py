@@ -1,22 +1,28 @@
 """The nets on any CPU, through ONNX Runtime."""
 
-import os
-
 import onnxruntime
 
-from barnsight.backends.backend import INPUT, Backend
-from barnsight.bundle import NET_NAMES, Bundle, Precision, damaged
+from barnsight.backends.backend import INPUT, Backend, BackendError
+from barnsight.bundle import NET_NAMES, Bundle, Precision
+from barnsight.host import cores
 from barnsight.vision.arrays import Array
+
+# Python's own share of a frame would keep any more waiting for each other.
+_MOST_WORKERS = 8
 
 
 class OnnxNet:
+    """Runs on the calling thread alone. Cameras side by side use cores better than a pool does."""
+
     def __init__(self, model: bytes) -> None:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        # Half the cores are left for decoding, and nets this small gain nothing past four.
-        options.intra_op_num_threads = min(4, max(1, (os.cpu_count() or 1) // 2))
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        options.intra_op_num_threads = 1
+        # It would keep a block of memory for each size of region that is searched.
+        options.enable_mem_pattern = False
+        # Without VNNI, its faster INT8 sums overflow.
+        options.add_session_config_entry("session.x64quantprecision", "1")
         # Its fallback would only try the CPU again, and print about that among our results.
         self._session = onnxruntime.InferenceSession(
             model, options, ["CPUExecutionProvider"], enable_fallback=False
@@ -27,14 +33,15 @@ class OnnxNet:
         return dict(zip(self._outputs, self._session.run(None, {INPUT: images}), strict=True))
 
 
-def open_cpu(bundle: Bundle, precision: Precision = "fp32") -> Backend:
+def open_cpu(bundle: Bundle, precision: Precision) -> Backend:
     models = {name: bundle.onnx(name, precision) for name in NET_NAMES}
+    hardware = f"ONNX Runtime {onnxruntime.__version__}"
     try:
         nets = {name: OnnxNet(model) for name, model in models.items()}
-        backend = Backend("cpu", precision, f"ONNX Runtime {onnxruntime.__version__}", nets)
+        backend = Backend("cpu", precision, hardware, nets, workers=min(cores(), _MOST_WORKERS))
         fault = backend.disagreement(bundle)
     except Exception as error:  # ONNX Runtime's errors have no common base
         fault = f"its nets do not run ({(str(error) or type(error).__name__).splitlines()[0]})"
     if fault:
-        raise damaged(bundle.folder, fault)
+        raise BackendError(fault)
     return backend

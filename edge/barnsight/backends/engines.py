@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from barnsight.backends.backend import INPUT, BackendError
 from barnsight.bundle import checksum
+from barnsight.vision.batching import MAX_BATCH
 from barnsight.vision.detector import INPUT_MULTIPLE, MAX_INPUT_PIXELS
-from barnsight.vision.pose import CROP_PIXELS, MAX_BATCH
+from barnsight.vision.pose import CROP_PIXELS
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +42,13 @@ def logger_of(trt: ModuleType) -> Any:
     return trt.Logger(trt.Logger.ERROR)
 
 
-def build_engine(trt: ModuleType, model: bytes, profile: Profile) -> bytes:
-    """The engine takes its precision from the graph: TensorRT 11 has no flags for it."""
+def build_engine(
+    trt: ModuleType, model: bytes, profile: Profile, timings: bytes = b""
+) -> tuple[bytes, bytes]:
+    """The engine, and the kernel timings with which the next build is quicker.
+
+    It takes its precision from the graph: TensorRT 11 has no flags for that.
+    """
     builder = trt.Builder(logger_of(trt))
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
     parser = trt.OnnxParser(network, logger_of(trt))
@@ -53,31 +59,64 @@ def build_engine(trt: ModuleType, model: bytes, profile: Profile) -> bytes:
     shapes = builder.create_optimization_profile()
     shapes.set_shape(INPUT, *profile)
     config.add_optimization_profile(shapes)
+    timing_cache = config.create_timing_cache(timings)
+    if timing_cache is None or not config.set_timing_cache(timing_cache, False):
+        timing_cache = config.create_timing_cache(b"")  # they were taken under another CUDA
+        config.set_timing_cache(timing_cache, False)
     plan = builder.build_serialized_network(network, config)
     if plan is None:
         raise BackendError("TensorRT could not build an engine, for the reason that it logged")
-    return bytes(plan)
+    return bytes(plan), bytes(timing_cache.serialize())
 
 
-def cached_engine(trt: ModuleType, gpu_name: str, net: str, model: bytes, folder: Path) -> bytes:
+class EngineCache:
     """An engine fits one graph, GPU and TensorRT version, so a change of any builds a new one."""
-    key = repr((checksum(model), PROFILES[net], gpu_name, trt.__version__))
-    path = folder / f"{net}-{checksum(key.encode())[:16]}.engine"
+
+    def __init__(self, trt: ModuleType, gpu_name: str, folder: Path) -> None:
+        self._trt, self._gpu_name, self._folder = trt, gpu_name, folder
+        self._platform = checksum(f"{gpu_name} {trt.__version__}".encode())[:8]
+
+    def stored(self, net: str, model: bytes) -> bytes:
+        """Empty if there is none."""
+        return _read(self._path(net, model))
+
+    def build(self, net: str, model: bytes) -> bytes:
+        log.info("Building the %s engine for %s. This can take minutes, once.", net, self._gpu_name)
+        timings_path = self._folder / f"{self._platform}.timings"
+        plan, timings = build_engine(self._trt, model, PROFILES[net], _read(timings_path))
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            self._clear_stale()
+            _write(self._path(net, model), plan)
+            _write(timings_path, timings)
+        except OSError as error:
+            log.warning(
+                "Cannot keep the engine in %s: %s. Check state_dir.", self._folder, error.strerror
+            )
+        return plan
+
+    def _path(self, net: str, model: bytes) -> Path:
+        graph = checksum(model + repr(PROFILES[net]).encode())[:16]
+        return self._folder / f"{self._platform}-{net}-{graph}.engine"
+
+    def _clear_stale(self) -> None:
+        for path in self._folder.iterdir():
+            ours = path.suffix in (".engine", ".timings", ".partial")
+            if ours and not path.name.startswith(self._platform):
+                path.unlink(missing_ok=True)
+
+
+def _read(path: Path) -> bytes:
+    """Empty if it is absent or damaged: TensorRT may crash on what a power cut leaves."""
     try:
         stored = path.read_bytes()
     except OSError:
-        stored = b""
-    plan = stored[_DIGEST_BYTES:]
-    # TensorRT may crash on a damaged engine, as a power cut can leave one.
-    if hashlib.sha256(plan).digest() == stored[:_DIGEST_BYTES]:
-        return plan
-    log.info("Building the %s engine for %s. This can take minutes, once.", net, gpu_name)
-    plan = build_engine(trt, model, PROFILES[net])
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}.partial")
-        partial.write_bytes(hashlib.sha256(plan).digest() + plan)
-        partial.replace(path)
-    except OSError as error:
-        log.warning("Cannot keep the engine in %s: %s. Check state_dir.", folder, error.strerror)
-    return plan
+        return b""
+    digest, content = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
+    return content if hashlib.sha256(content).digest() == digest else b""
+
+
+def _write(path: Path, content: bytes) -> None:
+    partial = path.with_suffix(f".{os.getpid()}.partial")
+    partial.write_bytes(hashlib.sha256(content).digest() + content)
+    partial.replace(path)

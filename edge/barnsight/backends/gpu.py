@@ -1,7 +1,8 @@
 """The nets on an NVIDIA GPU, through TensorRT."""
 
-import logging
 import math
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from types import ModuleType
 
@@ -9,13 +10,12 @@ import numpy as np
 
 from barnsight.backends.backend import INPUT, Backend, BackendError
 from barnsight.backends.cuda import Gpu
-from barnsight.backends.engines import PROFILES, cached_engine, logger_of
+from barnsight.backends.engines import PROFILES, EngineCache, logger_of
 from barnsight.bundle import NET_NAMES, Bundle, Precision
 from barnsight.vision.arrays import Array
 
-log = logging.getLogger(__name__)
-
 _OLDEST_TENSORRT = (10, 3)
+_FRAMES_AT_ONCE = 8
 
 
 class EngineNet:
@@ -53,17 +53,33 @@ class EngineNet:
             return {name: values.copy() for name, values in outputs.items()}
 
 
-def open_tensorrt(bundle: Bundle, engine_folder: Path) -> Backend:
-    """FP16 engines if they pass the bundle's self-check, or else FP32 ones."""
-    # CUDA comes first: TensorRT crashes the process where there is no driver.
-    gpu = Gpu()
-    trt = _import_tensorrt()
-    if all("fp16" in net.files for net in bundle.manifest.nets.values()):
+class TensorRt:
+    def __init__(self, engine_folder: Path) -> None:
+        # CUDA comes first: TensorRT crashes the process where there is no driver.
+        self._gpu = Gpu()
+        self._trt = _import_tensorrt()
+        self._cache = EngineCache(self._trt, self._gpu.name, engine_folder)
+
+    def open(self, bundle: Bundle, precision: Precision) -> Backend:
+        """Engines that have passed the bundle's self-check."""
         try:
-            return _checked(trt, gpu, bundle, "fp16", engine_folder)
-        except BackendError as error:
-            log.warning("Trying FP32, since FP16 does not work here: %s.", error)
-    return _checked(trt, gpu, bundle, "fp32", engine_folder)
+            with self._gpu.current():
+                nets = {name: self._net(name, bundle.onnx(name, precision)) for name in NET_NAMES}
+        except (RuntimeError, TypeError) as error:
+            # A failed TensorRT constructor surfaces as a TypeError.
+            raise BackendError(f"TensorRT failed ({error})") from None
+        hardware = f"TensorRT {self._trt.__version__} on {self._gpu.name}"
+        backend = Backend("tensorrt", precision, hardware, nets, frames_at_once=_FRAMES_AT_ONCE)
+        if fault := backend.disagreement(bundle):
+            raise BackendError(f"its engines fail the self-check: {fault}")
+        return backend
+
+    def _net(self, name: str, model: bytes) -> EngineNet:
+        load = partial(EngineNet, self._trt, self._gpu, largest=PROFILES[name].most)
+        if plan := self._cache.stored(name, model):
+            with suppress(BackendError):  # a new driver or CUDA can make it stale too
+                return load(plan)
+        return load(self._cache.build(name, model))
 
 
 def _import_tensorrt() -> ModuleType:
@@ -74,21 +90,3 @@ def _import_tensorrt() -> ModuleType:
     if tuple(map(int, tensorrt.__version__.split(".")[:2])) < _OLDEST_TENSORRT:
         raise BackendError(f"TensorRT {tensorrt.__version__} is older than 10.3")
     return tensorrt
-
-
-def _checked(
-    trt: ModuleType, gpu: Gpu, bundle: Bundle, precision: Precision, folder: Path
-) -> Backend:
-    nets = {}
-    with gpu.current():
-        for name in NET_NAMES:
-            try:
-                plan = cached_engine(trt, gpu.name, name, bundle.onnx(name, precision), folder)
-                nets[name] = EngineNet(trt, gpu, plan, PROFILES[name].most)
-            except (RuntimeError, TypeError) as error:
-                # A failed TensorRT constructor surfaces as a TypeError.
-                raise BackendError(f"TensorRT failed ({error})") from None
-    backend = Backend("tensorrt", precision, f"TensorRT {trt.__version__} on {gpu.name}", nets)
-    if fault := backend.disagreement(bundle):
-        raise BackendError(f"its engines fail the self-check: {fault}")
-    return backend

@@ -10,15 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from barnsight.bell import Bell
-from barnsight.cameras.video import (
-    SILENT,
-    STALL_SECONDS,
-    Frame,
-    LoginRefused,
-    VideoError,
-    is_clip,
-    read_video,
-)
+from barnsight.cameras.decoding import Decoding
+from barnsight.cameras.frame import Frame
+from barnsight.cameras.video import is_clip, read_video
+from barnsight.cameras.video_error import SILENT, STALL_SECONDS, LoginRefused, VideoError
 from barnsight.repeats import QuietLog
 
 _FIRST_RETRY_SECONDS = 0.5
@@ -39,8 +34,15 @@ class Arrival:
 class Camera:
     """`on_frame` comes from the camera's thread."""
 
-    def __init__(self, name: str, source: str | Path, on_frame: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        name: str,
+        source: str | Path,
+        on_frame: Callable[[], None],
+        hardware_decoding: bool = False,
+    ) -> None:
         self._name, self._source, self._on_frame = name, source, on_frame
+        self.decoding = Decoding(name, hardware_decoding)
         self._newest: deque[Arrival] = deque(maxlen=1)
         self.received = self._taken = 0
         self._fault: str | None = "it has not answered yet"
@@ -74,6 +76,10 @@ class Camera:
     def skipped(self) -> int:
         """Frames that a newer one replaced before they were taken."""
         return max(0, self.received - self._taken - len(self._newest))
+
+    @property
+    def has_frame(self) -> bool:
+        return bool(self._newest)
 
     def take(self) -> Arrival | None:
         """The newest frame, if one came since the last call."""
@@ -112,7 +118,7 @@ class Camera:
 
     def _read(self) -> None:
         paced, began = is_clip(self._source), time.monotonic()
-        with closing(read_video(self._source, self._hear)) as frames:
+        with closing(read_video(self._source, self._hear, self.decoding)) as frames:
             for frame in frames:
                 if paced:
                     due = began + frame.seconds + frame.period_seconds

@@ -2,28 +2,30 @@
 
 import time
 from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 import av
-import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
 from av.video.stream import VideoStream
 
+from barnsight.cameras.decoding import Decoding
+from barnsight.cameras.frame import Frame
 from barnsight.cameras.packet_loss import LOSS_OPTIONS, watching_for_loss
-from barnsight.errors import BarnsightError
-from barnsight.vision.arrays import Image
+from barnsight.cameras.video_error import (
+    MAX_FRAME_PIXELS,
+    SILENT,
+    STALL_SECONDS,
+    LoginRefused,
+    VideoError,
+)
 
 CLIP_SUFFIXES = frozenset({
     ".264", ".265", ".3gp", ".avi", ".dav", ".flv", ".h264", ".h265", ".hevc", ".m2ts", ".m4v",
     ".mjpeg", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv",
 })  # fmt: skip
 
-MAX_FRAME_PIXELS = 36_000_000
-STALL_SECONDS = 9.0
-SILENT = "it has gone silent"
 
 _KEY_FRAME_SECONDS = 120
 # FFmpeg holds a frame back, so news of a loss can come one ahead of the frame that it broke.
@@ -40,43 +42,8 @@ _STREAM_OPTIONS = {
     "fpsprobesize": "0",
     **LOSS_OPTIONS,
 }
-_UNSPECIFIED, _USUAL_COLOUR_SPACES = 2, (0, 1, 4, 5, 6, 7, 9)
 _USUAL_FPS = 25
 _LONGEST_FRAME_SECONDS = 60
-
-
-class VideoError(BarnsightError):
-    """Its text is the cause alone."""
-
-
-class LoginRefused(VideoError):
-    pass
-
-
-@dataclass(frozen=True)
-class Frame:
-    """A decoded frame. Most are never analysed, so conversion waits until it is asked for."""
-
-    decoded: av.VideoFrame
-    seconds: float
-    """Since the first frame, always rising."""
-    period_seconds: float
-    pixel_shape: float
-    """Width over height. Many recorders store half the columns, and leave it to the player."""
-    reformatter: VideoReformatter
-
-    def image(self) -> Image:
-        """Upright, as a player would show it."""
-        # FFmpeg refuses to convert from rare colour tags, and cheap cameras send odd ones.
-        self.decoded.color_trc = self.decoded.color_primaries = _UNSPECIFIED
-        if self.decoded.colorspace not in _USUAL_COLOUR_SPACES:
-            self.decoded.colorspace = _UNSPECIFIED
-        width = round(self.decoded.width * self.pixel_shape)
-        try:
-            stored = self.reformatter.reformat(self.decoded, width, format="bgr24").to_ndarray()
-        except av.FFmpegError:
-            raise VideoError("its pixel format cannot be converted") from None
-        return np.ascontiguousarray(np.rot90(stored, round(self.decoded.rotation / 90)))
 
 
 def is_clip(source: str | Path) -> bool:
@@ -84,7 +51,9 @@ def is_clip(source: str | Path) -> bool:
 
 
 def read_video(
-    source: str | Path, on_packet: Callable[[], None] = lambda: None
+    source: str | Path,
+    on_packet: Callable[[], None] = lambda: None,
+    decoding: Decoding | None = None,
 ) -> Generator[Frame, None, None]:
     """The frames of a URL, a clip or a /dev/video device, until it ends."""
     try:
@@ -93,8 +62,11 @@ def read_video(
             if is_clip(source):
                 yield from _frames(stream, _clip_pictures(container, stream))
             else:
-                with watching_for_loss() as lost:
-                    yield from _frames(stream, _live_pictures(container, stream, on_packet, lost))
+                decoding = decoding or Decoding()
+                decoding.open(stream)
+                with closing(decoding), watching_for_loss() as lost:
+                    packets = _live_packets(container, stream, on_packet)
+                    yield from _frames(stream, _live_pictures(packets, decoding, lost))
     except (av.HTTPUnauthorizedError, av.HTTPForbiddenError):
         raise LoginRefused("the login was refused") from None
     except av.HTTPNotFoundError:
@@ -141,33 +113,31 @@ def _clip_pictures(container: InputContainer, stream: VideoStream) -> Iterator[a
         raise VideoError(f"it breaks off after {float(end * tick):.1f} s")
 
 
-def _live_pictures(
-    container: InputContainer, stream: VideoStream,
-    on_packet: Callable[[], None], lost: Callable[[], bool],
-) -> Iterator[av.VideoFrame]:  # fmt: skip
-    """After any damage, and at first, pictures are grey smears until the next key frame."""
-    keyed, doubtful = False, 0
-    last_packet = last_picture = time.monotonic()
+def _live_packets(
+    container: InputContainer, stream: VideoStream, on_packet: Callable[[], None]
+) -> Iterator[av.Packet]:
+    last_packet = time.monotonic()
     # Every stream is read, because sound alone would keep FFmpeg's timeout from firing.
     for packet in container.demux():
-        now = time.monotonic()
-        if packet.stream.index != stream.index or not packet.size:
-            if now - last_packet > STALL_SECONDS:
-                raise VideoError(SILENT)
-            continue
-        last_packet = now
-        on_packet()
-        if now - last_picture > _KEY_FRAME_SECONDS:
+        if packet.stream.index == stream.index and packet.size:
+            on_packet()
+            yield packet
+            last_packet = time.monotonic()
+        elif time.monotonic() - last_packet > STALL_SECONDS:
+            raise VideoError(SILENT)
+
+
+def _live_pictures(
+    packets: Iterator[av.Packet], decoding: Decoding, lost: Callable[[], bool]
+) -> Iterator[av.VideoFrame]:
+    doubtful, last_picture = 0, time.monotonic()
+    for packet in packets:
+        if time.monotonic() - last_picture > _KEY_FRAME_SECONDS:
             raise VideoError(f"it has sent no whole key frame for {_KEY_FRAME_SECONDS} s")
         doubtful = _PACKETS_AROUND_A_LOSS if lost() else max(0, doubtful - 1)
-        try:
-            pictures = stream.decode(packet)
-        except av.FFmpegError:
-            keyed, pictures = False, []
-        for picture in pictures:
-            if keyed := (keyed or picture.key_frame) and not (picture.is_corrupt or doubtful):
-                last_picture = now
-                yield picture
+        for picture in decoding.decode(packet, bool(doubtful)):
+            last_picture = time.monotonic()
+            yield picture
 
 
 def _frames(stream: VideoStream, pictures: Iterator[av.VideoFrame]) -> Iterator[Frame]:
@@ -178,10 +148,10 @@ def _frames(stream: VideoStream, pictures: Iterator[av.VideoFrame]) -> Iterator[
         seconds += step if 0 < step < _LONGEST_FRAME_SECONDS else period
         last_stamp = picture.time
         if layout != (layout := (picture.format.name, picture.width, picture.height)):
-            reformatter, stretch = VideoReformatter(), _pixel_shape(stream)
+            stretch = _pixel_shape(stream)
             # A format that cannot be converted fails here, where the camera can try again.
-            Frame(picture, seconds, period, stretch, reformatter).image()
-        yield Frame(picture, seconds, period, stretch, reformatter)
+            Frame(picture, seconds, period, stretch).image()
+        yield Frame(picture, seconds, period, stretch)
     if layout is None:
         raise VideoError("it holds no frames")
 

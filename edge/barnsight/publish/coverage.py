@@ -9,8 +9,9 @@ import numpy as np
 from barnsight.publish.messages import Message
 from barnsight.vision.arrays import Image
 from barnsight.vision.crops import shrink
+from barnsight.vision.picture import Pixels
 
-_SAMPLE_SECONDS = 10
+_SAMPLE_SECONDS = 20
 _SAMPLE_PIXELS = 640
 _COLOURLESS_LEVELS = 6
 
@@ -25,7 +26,10 @@ def sharpness(image: Image) -> float:
     scale = min(1, _SAMPLE_PIXELS / max(image.shape[:2]))
     height, width = (max(1, round(edge * scale)) for edge in image.shape[:2])
     grey = cv2.cvtColor(shrink(image, width, height), cv2.COLOR_BGR2GRAY)
-    return float(cv2.Laplacian(grey, cv2.CV_32F).std() / (grey.std() + 1))
+    detail, contrast = (
+        cv2.meanStdDev(part)[1].item() for part in (cv2.Laplacian(grey, cv2.CV_16S), grey)
+    )
+    return detail / (contrast + 1)
 
 
 @dataclass
@@ -46,12 +50,13 @@ class Coverage:
         self._counted = self._seen_until = self._next_sample = now
         self._face_in_view = False
 
-    def count(self, image: Image, has_face: bool, now: float) -> None:
+    def count(self, picture: Pixels, has_face: bool, now: float) -> None:
         self._advance(now)
         self._seen_until, self._face_in_view = now + self._reach_seconds, has_face
         self._tally.frames += 1
         if now >= self._next_sample or not self._tally.samples:
             self._next_sample = now + _SAMPLE_SECONDS
+            image = picture[:, :]
             self._tally.samples.append((is_colourless(image), sharpness(image)))
 
     def take(self, now: float) -> Message:

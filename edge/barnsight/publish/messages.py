@@ -9,7 +9,7 @@ from typing import Any
 
 from barnsight import Analyzer, Face, __version__
 from barnsight.publish.clock import clock_synced, utc_text
-from barnsight.vision.arrays import Image
+from barnsight.vision.picture import Pixels
 
 SCHEMA = 1
 
@@ -20,7 +20,7 @@ def encode(message: Message) -> str:
     return json.dumps(message, separators=(",", ":"), allow_nan=False)
 
 
-def frame_fields(image: Image, faces: list[Face], **place: float) -> Message:
+def frame_fields(image: Pixels, faces: list[Face], **place: float) -> Message:
     frame = {"width": image.shape[1], "height": image.shape[0], **place}
     return {"frame": frame, "faces": [_face_fields(face) for face in faces]}
 

@@ -104,6 +104,8 @@ class Outbox:
         """Save what has waited too long, and keep within the caps. Call it often."""
         with self._lock:
             self._sort_arrivals()
+            if not (self._fresh_bytes or self.state.backlog or now >= self._next_clearing):
+                return
             if now >= self._retry_at:
                 self._retry_at = now + _REOPEN_SECONDS
                 with self._guarded():

@@ -9,6 +9,7 @@ import numpy as np
 from barnsight.vision.arrays import Array, Image, Points
 from barnsight.vision.crops import Window
 from barnsight.vision.ert import Cascade
+from barnsight.vision.picture import Pixels
 from barnsight.vision.pose import Head
 from barnsight.vision.scheme import MIRROR_ORDER
 
@@ -29,7 +30,7 @@ class Aligner:
     partitions: Sequence[Cascade]
     yaw_limits: Sequence[float]
 
-    def __call__(self, image: Image, head: Head) -> Head:
+    def __call__(self, image: Pixels, head: Head) -> Head:
         """Near a limit both neighbours have a say, so that a slow turn makes no jump."""
         window = Window.on_face(head.box, ERT_FACE_PIXELS, ERT_PIXELS)
         crop, start = grey(window.cut(image)), window.from_image(head.points)

@@ -1,11 +1,13 @@
 """Boxes, as left, top, right and bottom along an array's last axis."""
 
+import cv2
 import numpy as np
 
 from barnsight.vision.arrays import Array, Box, Points
 
 SAME_FACE_IOU = 0.4
 SAME_FACE_SHARE = 0.75
+NO_BOXES = np.empty((0, 4))
 
 
 def box_around(points: Points) -> Box:
@@ -14,6 +16,12 @@ def box_around(points: Points) -> Box:
 
 def box_at(middle: Array, width_height: Array | float) -> Box:
     return np.concatenate([middle - width_height / 2, middle + width_height / 2], axis=-1)
+
+
+def boxes_of_patches(mask: Array) -> Array:
+    """Around each connected patch of a boolean mask, in its cells."""
+    patches = cv2.connectedComponentsWithStats(mask.view(np.uint8))[2][1:]
+    return np.hstack([patches[:, :2], patches[:, :2] + patches[:, 2:4]])
 
 
 def centre(box: Box) -> Array:
@@ -44,15 +52,22 @@ def iou(a: Box, b: Box) -> Array:
     return shared / (area(a) + area(b) - shared)
 
 
+def apart_from(boxes: Array, others: Array) -> Array:
+    """For each box, whether it is another face than all the others."""
+    return iou(boxes[:, None], others).max(axis=1, initial=0) <= SAME_FACE_IOU
+
+
 def distinct(boxes: Array, scores: Array, *, drop_nested: bool = False) -> list[int]:
     """Indices of the boxes, best first, without those that repeat a better one."""
-    kept: list[int] = []
+    if len(boxes) < 2:
+        return list(range(len(boxes)))
+    shared, areas = intersection(boxes[:, None], boxes), area(boxes)
+    repeats = shared > SAME_FACE_IOU * (areas[:, None] + areas - shared)
+    if drop_nested:
+        repeats |= shared > SAME_FACE_SHARE * np.minimum(areas[:, None], areas)
+    kept, dropped = [], np.zeros(len(boxes), bool)
     for index in np.argsort(-scores, kind="stable").tolist():
-        box, better = boxes[index], boxes[kept]
-        repeats = iou(box, better) > SAME_FACE_IOU
-        if drop_nested:
-            smaller = np.minimum(area(box), area(better))
-            repeats |= intersection(box, better) > SAME_FACE_SHARE * smaller
-        if not repeats.any():
+        if not dropped[index]:
             kept.append(index)
+            dropped |= repeats[index]
     return kept

@@ -9,7 +9,8 @@ import numpy as np
 
 from barnsight.vision.angles import Pose
 from barnsight.vision.arrays import Array, Box, Image, Points
-from barnsight.vision.boxes import box_around, centre, long_edge
+from barnsight.vision.boxes import centre, long_edge
+from barnsight.vision.picture import Pixels
 
 OUTSIDE_GREY = 114
 # Bilinear sampling skips pixels when it shrinks further than this, and wool turns to noise.
@@ -34,11 +35,11 @@ class Window:
     @cached_property
     def matrix(self) -> Array:
         """The 2x3 map from image to window coordinates."""
-        turn = math.radians(self.clockwise_degrees)
+        turn, (x, y) = math.radians(self.clockwise_degrees), self.middle.tolist()
         cos, sin = self.scale * math.cos(turn), self.scale * math.sin(turn)
-        flip = -1 if self.mirrored else 1
-        linear = np.array([[flip * cos, -sin], [flip * sin, cos]])
-        return np.column_stack([linear, (self.pixels - 1) / 2 - linear @ self.middle])
+        flip, half = -1 if self.mirrored else 1, (self.pixels - 1) / 2
+        rows = ((flip * cos, -sin), (flip * sin, cos))
+        return np.array([(a, b, half - a * x - b * y) for a, b in rows])
 
     def from_image(self, points: Points) -> Points:
         return points @ self.matrix[:, :2].T + self.matrix[:, 2]
@@ -49,22 +50,27 @@ class Window:
     def pose_from_image(self, pose: Pose) -> Pose:
         return (pose.mirrored() if self.mirrored else pose).turned(self.clockwise_degrees)
 
-    def cut(self, image: Image) -> Image:
+    def cut(self, image: Pixels) -> Image:
         """The window's pixels, grey where it reaches past the image."""
-        edge = self.pixels
-        reach = box_around(self.to_image(np.array([[0, 0], [edge, 0], [0, edge], [edge, edge]])))
-        margin = 2 + 2 / self.scale
-        origin = np.maximum(reach[:2] - margin, 0).astype(int)
-        end = np.maximum(reach[2:] + margin, 0).astype(int)
-        region, step = image[origin[1] : end[1], origin[0] : end[0]], 1
+        edge, turn = self.pixels, math.radians(self.clockwise_degrees)
+        half_span = (edge + 1) / 2 * (abs(math.cos(turn)) + abs(math.sin(turn)))
+        reach = (half_span + 2) / self.scale + 2
+        columns, rows = (
+            slice(max(0, int(at - reach)), max(0, int(at + reach))) for at in self.middle.tolist()
+        )
+        region, step = image[rows, columns], 1
         if region.size == 0:
             return np.full((edge, edge, *image.shape[2:]), OUTSIDE_GREY, np.uint8)
         while self.scale * step < _LEAST_BILINEAR_SCALE and min(region.shape[:2]) >= 2:
             height, width = region.shape[0] // 2, region.shape[1] // 2
             even = region[: 2 * height, : 2 * width]
             region, step = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA), step * 2
-        first_pixel = self.from_image(origin + (step - 1) / 2)
-        matrix = np.column_stack([self.matrix[:, :2] * step, first_pixel])
+        first = (step - 1) / 2
+        matrix = self.matrix @ [
+            [step, 0, columns.start + first],
+            [0, step, rows.start + first],
+            [0, 0, 1],
+        ]
         return cv2.warpAffine(region, matrix, (edge, edge), borderValue=(OUTSIDE_GREY,) * 3)
 
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from barnsight.vision.arrays import Array, Image
-from barnsight.vision.boxes import box_at, distinct
+from barnsight.vision.boxes import area, box_at, boxes_of_patches, distinct, intersection
 from barnsight.vision.crops import OUTSIDE_GREY, shrink
 
 Net = Callable[[Array], Mapping[str, Array]]
@@ -21,14 +21,45 @@ FACE_PIXELS = (18, 112)
 
 _FIRST_SCALE = 0.6
 _LEVEL_STEP = 4
+# In a level's pixels. A face that reaches further from a region is found on the next level.
+_SURROUNDINGS = 48
 
 
-def propose(net: Net, image: Image, min_score: float) -> tuple[Array, Array]:
-    """Boxes (n, 4) in the image's pixels and their scores (n,), best first."""
-    found = [_search(net, level, image.shape, min_score) for level in _pyramid(image)]
+def propose(
+    net: Net, image: Image, min_score: float, regions: Array | None = None
+) -> tuple[Array, Array]:
+    """Boxes (n, 4) in the image's pixels and their scores (n,), best first.
+
+    Given `regions`, which are boxes too, it looks only for faces that touch one.
+    """
+    found = []
+    for level in _pyramid(image):
+        to_full = np.tile(np.divide(image.shape[:2], level.shape[:2])[::-1], 2)
+        for left, top, right, bottom in _parts(
+            level, None if regions is None else regions / to_full
+        ):
+            boxes, scores = _search(net, level[top:bottom, left:right], min_score)
+            found.append(((boxes + np.tile([left, top], 2)) * to_full - 0.5, scores))
     boxes, scores = (np.concatenate(part) for part in zip(*found, strict=True))
+    if regions is not None:
+        touching = intersection(boxes[:, None], regions).any(axis=1)
+        boxes, scores = boxes[touching], scores[touching]
     best = distinct(boxes, scores)[:MAX_PROPOSALS]
     return boxes[best], scores[best]
+
+
+def _parts(level: Image, regions: Array | None) -> list[list[int]]:
+    """Boxes that take in the regions and their surroundings, on the whole level's grid."""
+    height, width = level.shape[:2]
+    if regions is None:
+        return [[0, 0, width, height]]
+    tiles = np.zeros((-(-height // INPUT_MULTIPLE), -(-width // INPUT_MULTIPLE)), bool)
+    wider = np.maximum(regions + _SURROUNDINGS * np.array([-1, -1, 1, 1]), 0)
+    for left, top, right, bottom in np.rint(wider / INPUT_MULTIPLE).astype(int):
+        tiles[top:bottom, left:right] = True
+    parts = boxes_of_patches(tiles)
+    around_all = np.concatenate([parts[:, :2].min(axis=0), parts[:, 2:].max(axis=0)])[None]
+    return (INPUT_MULTIPLE * min(around_all, parts, key=lambda boxes: area(boxes).sum())).tolist()
 
 
 def _pyramid(image: Image) -> Iterator[Image]:
@@ -42,9 +73,7 @@ def _pyramid(image: Image) -> Iterator[Image]:
         scale = 1 / _LEVEL_STEP
 
 
-def _search(
-    net: Net, level: Image, full_shape: tuple[int, ...], min_score: float
-) -> tuple[Array, Array]:
+def _search(net: Net, level: Image, min_score: float) -> tuple[Array, Array]:
     height, width = level.shape[:2]
     padded = cv2.copyMakeBorder(
         level, 0, -height % INPUT_MULTIPLE, 0, -width % INPUT_MULTIPLE,
@@ -57,6 +86,4 @@ def _search(
     rows, columns = rows[best], columns[best]
     shapes = outputs["boxes"][0][:, rows, columns].T
     middles = (np.column_stack([columns, rows]) + 0.5 + shapes[:, :2]) * CELL_PIXELS
-    to_full = np.array([full_shape[1] / width, full_shape[0] / height])
-    edges = np.exp(shapes[:, 2:]) * CELL_PIXELS
-    return box_at(middles * to_full - 0.5, edges * to_full), heat[rows, columns]
+    return box_at(middles, np.exp(shapes[:, 2:]) * CELL_PIXELS), heat[rows, columns]

@@ -3,12 +3,13 @@
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
 from barnsight.vision.arrays import Array, Points
-from barnsight.vision.ert_kernel import LANES, forget_cache, run_cascade
+from barnsight.vision.ert_kernel import SPLIT, run_cascade
+from barnsight.vision.vectors import CACHE_LINE
 
 _LARGEST_VALUE = 1e4
 
@@ -71,28 +72,46 @@ class Cascade:
                 raise ValueError(fault)
 
     @cached_property
-    def _padded_leaves(self) -> Array:
-        return np.pad(self.leaves, (0, LANES))
+    def _packed(self) -> tuple[Any, ...]:
+        """The kernel's arguments, laid out in the order that it reads them."""
+        leaves, strides = self._aligned_leaves()
+        by_pixel = (self.anchors, self.weights, self.offsets)
+        return (
+            self.mean_shape, bool(self.normalise),
+            *(np.ascontiguousarray(array.swapaxes(1, 2)) for array in by_pixel),
+            self._splits_by_level(), self.thresholds.shape[1],
+            self.moved, self.moved_ends, leaves, strides, self.leaf_steps,
+        )  # fmt: skip
+
+    def _splits_by_level(self) -> Array:
+        forests, _, inner = self.thresholds.shape
+        records = np.empty(self.thresholds.shape, SPLIT)
+        records["first"], records["second"] = self.splits[..., 0], self.splits[..., 1]
+        records["threshold"] = self.thresholds
+        levels = np.split(records, 2 ** np.arange(1, inner.bit_length()) - 1, axis=2)
+        return np.hstack([level.reshape(forests, -1) for level in levels], dtype=SPLIT)
+
+    def _aligned_leaves(self) -> tuple[Array, Array]:
+        """Each forest's rows are padded to a power of two, so that few straddle a cache line."""
+        _, trees, inner = self.thresholds.shape
+        rows, widths = trees * (inner + 1), 2 * np.diff(self.moved_ends, prepend=0).astype(int)
+        strides = 2 ** np.ceil(np.log2(widths)).astype(int)
+        # One spare line is for aligning, and one for the last row, which is read as a whole line.
+        room = np.zeros(rows * strides.sum() + 2 * CACHE_LINE, np.int8)
+        table = room[-room.ctypes.data % CACHE_LINE :]
+        sources = np.split(self.leaves, rows * widths.cumsum()[:-1])
+        targets = np.split(table, rows * strides.cumsum())
+        for source, target, width in zip(sources, targets, widths, strict=False):
+            target.reshape(rows, -1)[:, :width] = source.reshape(rows, -1)
+        return table, strides
 
     def refine(self, grey: Array, start: Points) -> Points:
         """Sub-pixel points in a uint8 grey image, from a first guess of them."""
         shape = np.array(start, np.float32, order="C")
         if shape.shape != self.mean_shape.shape:
             raise ValueError(f"expected {len(self.mean_shape)} points, got shape {shape.shape}")
-        run_cascade(
-            grey, shape, self.mean_shape, bool(self.normalise),
-            self.anchors, self.weights, self.offsets, self.splits, self.thresholds,
-            self.moved, self.moved_ends, self._padded_leaves, self.leaf_steps,
-        )  # fmt: skip
+        run_cascade(np.ascontiguousarray(grey), shape, *self._packed)
         return shape
-
-    def warm_up(self) -> None:
-        """Compile the kernel now, and not while the first face and every camera wait."""
-        try:
-            self.refine(np.zeros((1, 1), np.uint8), self.mean_shape)
-        except Exception:  # a power cut tore Numba's cache, or the disk is full
-            forget_cache()
-            self.refine(np.zeros((1, 1), np.uint8), self.mean_shape)
 
     def save(self, file: IO[bytes] | Path) -> None:
         np.savez(file, **asdict(self))

@@ -1,26 +1,20 @@
-"""The compiled inner loops of ERT. They trust every index: `Cascade` checks them first."""
+"""The compiled inner loops of ERT. They trust every index: `Cascade` checks them first.
 
-from collections.abc import Callable
-from contextlib import suppress
-from typing import Any
+Indices are unsigned, which spares Numba its check for negative ones and lets loops vectorise.
+"""
 
 import numpy as np
-from numba import njit
+from numpy import float32, int32, uint32, uint64
 
 from barnsight.vision.arrays import Array, Points
+from barnsight.vision.compiling import compiled
+from barnsight.vision.vectors import CACHE_LINE, add_lines, prefetch
 
 CONTRAST_FLOOR = 4.0
 """Grey levels. Keeps a flat patch's noise from being stretched into a pattern."""
 
-LANES = 32
-"""Leaves are added in whole vectors and the surplus ignored, so their table needs this padding."""
-
-
-def compiled(function: Callable[..., Any]) -> Any:
-    try:
-        return njit(cache=True, nogil=True)(function)
-    except RuntimeError:  # no folder is writable, so it is compiled at every start
-        return njit(nogil=True)(function)
+SPLIT = np.dtype([("first", "u2"), ("second", "u2"), ("threshold", "f4")], align=True)
+_TREES_AT_ONCE = 256
 
 
 @compiled
@@ -40,92 +34,92 @@ def sample_pixels(
     grey: Array, shape: Points, a: float, b: float,
     anchors: Array, weights: Array, offsets: Array, normalise: bool, values: Array,
 ) -> None:  # fmt: skip
-    """Fill `values`. A pixel lies at a weighted sum of points plus a turned offset."""
-    height, width = grey.shape
-    total = squares = 0.0
-    for i in range(len(values)):
-        x = a * offsets[i, 0] - b * offsets[i, 1] + 0.5
-        y = b * offsets[i, 0] + a * offsets[i, 1] + 0.5
-        for k in range(anchors.shape[1]):
-            x += weights[i, k] * shape[anchors[i, k], 0]
-            y += weights[i, k] * shape[anchors[i, k], 1]
+    """Fill `values`. A pixel lies at a weighted sum of points plus a turned offset.
+
+    `anchors` and `weights` are (anchors, pixels), and `offsets` is (2, pixels).
+    """
+    count, (height, width) = uint64(len(values)), grey.shape
+    # Each step is a loop of its own, so that those which can be vectorised are.
+    xs, ys = np.empty_like(values), values
+    for i in range(count):
+        xs[i] = float32(a) * offsets[0, i] - float32(b) * offsets[1, i] + float32(0.5)
+    for i in range(count):
+        ys[i] = float32(b) * offsets[0, i] + float32(a) * offsets[1, i] + float32(0.5)
+    for k in range(uint64(len(anchors))):
+        for i in range(count):
+            x, y, weight = shape[anchors[k, i], 0], shape[anchors[k, i], 1], weights[k, i]
+            xs[i] += weight * x
+            ys[i] += weight * y
+    places = xs.view(int32)
+    for i in range(count):
+        x, y = xs[i], ys[i]
         # NaN fails these comparisons too, so nothing is ever read outside the image.
-        value = float(grey[int(y), int(x)]) if 0 <= x < width and 0 <= y < height else 0.0
+        inside = (x >= 0) & (x < float32(width)) & (y >= 0) & (y < float32(height))
+        places[i] = int32(int32(y) * int32(width) + int32(x)) if inside else int32(-1)
+    flat, total, squares = grey.reshape(-1), 0, 0
+    for i in range(count):
+        value = int(flat[uint32(places[i])]) if places[i] >= 0 else 0
         values[i] = value
         total += value
         squares += value * value
     if normalise:
         variance = squares / len(values) - (total / len(values)) ** 2
-        values *= np.float32(1 / (np.sqrt(max(variance, 0.0)) + CONTRAST_FLOOR))
+        gain = float32(1 / (np.sqrt(max(variance, 0.0)) + CONTRAST_FLOOR))
+        for i in range(count):
+            values[i] *= gain
 
 
 @compiled
-def find_leaves(values: Array, splits: Array, thresholds: Array, nodes: Array) -> None:
-    """Fill `nodes` with the leaf that each tree reaches.
+def find_leaves(values: Array, splits: Array, table: Array, stride: int, nodes: Array) -> None:
+    """Fill `nodes` with the row of the table that each tree reaches.
 
-    All trees descend one level at a time, so that their memory reads overlap.
+    `splits` holds the forest level by level, so node n's children are 2n and 2n + 1 of the next.
+    All trees descend together: no step waits for another, and memory is read front to back.
     """
-    inner = splits.shape[1]
-    nodes[:] = 0
-    first = 0
-    while first < inner:
-        for tree in range(len(nodes)):
+    trees, start = uint64(len(nodes)), uint64(0)
+    for tree in range(trees):
+        nodes[tree] = tree
+    while start < uint64(len(splits)):
+        level = splits[start:]
+        start += start + trees
+        is_last = start == uint64(len(splits))
+        for tree in range(trees):
             node = nodes[tree]
-            difference = values[splits[tree, node, 0]] - values[splits[tree, node, 1]]
-            nodes[tree] = 2 * node + 2 - (difference > thresholds[tree, node])
-        first = 2 * first + 1
-    nodes -= np.uint32(inner)
+            first, second = values[level[node].first], values[level[node].second]
+            nodes[tree] = child = node + node + uint64(first - second <= level[node].threshold)
+            if is_last:
+                prefetch(table, child * uint64(stride))
 
 
 @compiled
-def add_leaves(table: Array, nodes: Array, leaves_a_tree: int, width: int) -> Array:
-    """The sum of each tree's leaf. Four rows at a time keep several cache misses in flight."""
-    lanes = np.uint64(-(-width // LANES) * LANES)
-    sums = np.zeros(lanes, np.int32)
-    rows = ((np.arange(len(nodes)) * leaves_a_tree + nodes) * width).astype(np.uint64)
-    fours = len(rows) - len(rows) % 4
-    # Unsigned indices spare Numba its check for negative ones, and the loops vectorise.
-    for tree in range(0, fours, 4):
-        a, b, c, d = rows[tree], rows[tree + 1], rows[tree + 2], rows[tree + 3]
-        for i in range(lanes):
-            sums[i] += np.int16(table[a + i] + table[b + i] + table[c + i] + table[d + i])
-    for row in rows[fours:]:
-        for i in range(lanes):
-            sums[i] += table[row + i]
-    return sums
+def add_leaves(table: Array, stride: int, nodes: Array, sums: Array) -> None:
+    for column in range(0, stride, CACHE_LINE):
+        sums[column : column + CACHE_LINE] = 0
+        for tree in range(0, len(nodes), _TREES_AT_ONCE):
+            add_lines(sums[column:], table[column:], nodes[tree : tree + _TREES_AT_ONCE], stride)
 
 
 @compiled
 def run_cascade(
     grey: Array, shape: Points, mean_shape: Points, normalise: bool,
-    anchors: Array, weights: Array, offsets: Array, splits: Array, thresholds: Array,
-    moved: Array, moved_ends: Array, leaves: Array, leaf_steps: Array,
+    anchors: Array, weights: Array, offsets: Array, splits: Array, trees: int,
+    moved: Array, moved_ends: Array, leaves: Array, strides: Array, leaf_steps: Array,
 ) -> None:  # fmt: skip
     """Move `shape` in place through each forest in turn."""
-    forests, trees, inner = thresholds.shape
-    values = np.empty(anchors.shape[1], np.float32)
-    nodes = np.empty(trees, np.uint32)
-    start = 0
-    for forest in range(forests):
+    values, nodes = np.empty(anchors.shape[2], float32), np.empty(trees, uint32)
+    sums = np.empty(strides.max() + CACHE_LINE, int32)
+    first_point = first_leaf = 0
+    for forest in range(len(splits)):
         a, b = similarity(mean_shape, shape)
         sample_pixels(
             grey, shape, a, b, anchors[forest], weights[forest], offsets[forest], normalise, values
         )
-        find_leaves(values, splits[forest], thresholds[forest], nodes)
-        points = moved[start : moved_ends[forest]]
-        sums = add_leaves(
-            leaves[start * 2 * trees * (inner + 1) :], nodes, inner + 1, 2 * len(points)
-        )
-        for i, point in enumerate(points):
+        table, stride = leaves[first_leaf:], strides[forest]
+        find_leaves(values, splits[forest], table, stride, nodes)
+        add_leaves(table, stride, nodes, sums)
+        for i, point in enumerate(moved[first_point : moved_ends[forest]]):
             x, y = sums[2 * i] * leaf_steps[forest], sums[2 * i + 1] * leaf_steps[forest]
             shape[point, 0] += a * x - b * y
             shape[point, 1] += b * x + a * y
-        start += len(points)
-
-
-def forget_cache() -> None:
-    """Empty Numba's cache if that can be done, and go on without it."""
-    for kernel in (similarity, sample_pixels, find_leaves, add_leaves, run_cascade):
-        with suppress(OSError):
-            kernel._cache.flush()
-        kernel._cache.disable()
+        first_point = moved_ends[forest]
+        first_leaf += stride * (splits.shape[1] + trees)

@@ -20,8 +20,8 @@ def smooth(before: Head, now: Head, elapsed_seconds: float) -> Head:
     memory = math.exp(-elapsed_seconds / _MEMORY_SECONDS)
     shifts = now.points - before.points
     edge = max(long_edge(now.box), 1.0)
-    # Noise cancels over the whole face, so a much smaller shift of all of it is real.
-    movement = np.square(np.median(shifts, axis=0) / (_FACE_SHIFT * edge)).sum()
+    # Noise cancels over the whole face, so a much smaller median shift is real.
+    movement = np.square(np.sort(shifts, axis=0)[len(shifts) // 2] / (_FACE_SHIFT * edge)).sum()
     noise = np.interp(now.confidences, (0, 1), (_UNSURE_POINT_SHIFT, _POINT_SHIFT))[:, None]
     movement = movement + np.square(shifts / (noise * edge)).sum(axis=1, keepdims=True)
     turns = np.subtract(now.pose, before.pose)

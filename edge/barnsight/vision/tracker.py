@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from barnsight.vision.arrays import Array
-from barnsight.vision.boxes import centre, long_edge
+from barnsight.vision.boxes import centre, extent
 from barnsight.vision.pose import Head
 from barnsight.vision.smoothing import smooth
 
@@ -24,15 +24,6 @@ class _Track:
     seen: float
     velocity: Array
 
-    def distance(self, head: Head, seconds: float) -> float:
-        """To the nearest place that it may have reached, whether it moved on or stopped."""
-        edge = max(long_edge(self.head.box), 1.0)
-        step = centre(head.box) - centre(self.head.box)
-        expected = self.velocity * min(seconds - self.seen, _COAST_SECONDS)
-        moved_on, stopped = np.hypot(*(step - expected)) / edge, np.hypot(*step) / edge
-        resized = abs(np.log(max(long_edge(head.box), 1.0) / edge))
-        return float(min(moved_on, stopped + 2 * _CLEAR_MARGIN) + resized / 2)
-
 
 class Tracker:
     """One camera's tracks. Where two faces could be swapped, both get new numbers."""
@@ -49,8 +40,9 @@ class Tracker:
             min(seconds - _UNSEEN_SECONDS, self._last_update), seconds - 4 * _UNSEEN_SECONDS
         )
         tracks = [track for track in self._tracks if since <= track.seen <= seconds]
-        distances = np.array([[track.distance(h, seconds) for h in heads] for track in tracks])
-        matches, doubtful = _match(distances.reshape(len(tracks), len(heads)))
+        matches, doubtful = dict[int, int](), set[int]()
+        if tracks and heads:
+            matches, doubtful = _match(_distances(tracks, heads, seconds))
         current = [
             self._continued(tracks[matches[index]], head, seconds)
             if index in matches
@@ -71,6 +63,17 @@ class Tracker:
         if self._smoothing:
             head = smooth(track.head, head, elapsed)
         return _Track(track.number, head, seconds, (velocity + track.velocity) / 2)
+
+
+def _distances(tracks: list[_Track], heads: list[Head], seconds: float) -> Array:
+    """From each head to the nearest place that each track may have reached, moving or stopped."""
+    was, now = np.array([[track.head.box] for track in tracks]), np.array([h.box for h in heads])
+    edges, new_edges = (np.maximum(extent(boxes).max(axis=-1), 1.0) for boxes in (was, now))
+    steps = centre(now) - centre(was)
+    expected = [[track.velocity * min(seconds - track.seen, _COAST_SECONDS)] for track in tracks]
+    moved_on, stopped = np.linalg.norm([steps - expected, steps], axis=-1) / edges
+    resized = np.abs(np.log(new_edges / edges))
+    return np.minimum(moved_on, stopped + 2 * _CLEAR_MARGIN) + resized / 2
 
 
 def _match(distances: Array) -> tuple[dict[int, int], set[int]]:

@@ -7,29 +7,10 @@ import pytest
 
 from barnsight.cameras import camera as camera_module
 from barnsight.cameras.camera import Camera
-from barnsight.config import CameraSettings
 from barnsight.demo.broker import free_port
 from tests.support.feeds import HttpCamera, LossyLink
-from tests.support.footage import write_clip
+from tests.support.footage import alike, write_clip
 from tests.support.servers import wait_until
-
-
-@pytest.fixture
-def watch(barn):
-    def watch(settings):
-        """Gives the camera, and a list that gets each of its pictures."""
-        source = CameraSettings.model_validate(settings, context={"folder": barn.folder}).source
-        images = []
-        camera = Camera("pen", source, lambda: images.append(camera.take().frame.image()))
-        barn.callback(lambda: camera.join(time.monotonic() + 15))
-        barn.keep(camera).start()
-        return camera, images
-
-    return watch
-
-
-def alike(image, other):
-    return image.shape == other.shape and np.abs(image.astype(int) - other).mean() < 6
 
 
 def test_a_clip_loops_and_only_its_newest_frame_is_held(tmp_path, two_sheep):

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 import pytest
 
-from barnsight.cameras.video import VideoError, read_video
+from barnsight.cameras.video import read_video
+from barnsight.cameras.video_error import VideoError
 
 
 @pytest.mark.parametrize("tag", ["colormatrix=YCgCo", "colormatrix=bt2020c", "transfer=log100"])
@@ -56,6 +57,27 @@ def test_clips_as_devices_save_them_give_the_same_picture(tmp_path, two_sheep, n
 def test_a_recorders_narrow_frames_are_stretched_as_a_player_would(tmp_path, two_sheep, name):
     clip = write(tmp_path / name, two_sheep[:, ::2], sample_aspect_ratio=Fraction(2))
     assert abs(next(read_video(clip)).image().astype(int) - two_sheep).mean() < 4
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        {},
+        {"colour_range": 2, "colorspace": 1},
+        {"codec": "mjpeg", "pixels": "yuvj422p", "colour_range": 2},
+        {"codec": "rawvideo", "pixels": "nv12"},
+        {"pixels": "yuv444p"},
+        {"sample_aspect_ratio": Fraction(2)},
+    ],
+)
+def test_a_part_of_a_frame_is_that_part_of_the_whole(tmp_path, two_sheep, how):
+    clip, rng = write(tmp_path / "a.mkv", two_sheep[:, :698], **how), np.random.default_rng(0)
+    whole = next(read_video(clip)).image()
+    for top, left, height, width in rng.integers(0, (420, 720, 200, 200), (20, 4)):
+        frame, place = next(read_video(clip)), np.s_[top : top + height, left : left + width]
+        assert frame.shape == whole.shape and frame[place].shape == whole[place].shape
+        assert abs(frame[place].astype(int) - whole[place]).sum() <= whole[place].size
+    assert np.corrcoef(frame.grey.ravel(), whole.mean(axis=2).ravel())[0, 1] > 0.99
 
 
 def test_frames_past_the_limit_are_refused(tmp_path):

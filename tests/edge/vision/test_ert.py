@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -11,21 +13,21 @@ from barnsight.vision.pose import Head
 POINTS, PIXELS, TREES = 6, 12, 5
 
 
-def random_cascade(rng):
+def random_cascade(rng, points=POINTS, trees=TREES):
     inner, anchors = 2 ** rng.integers(1, 5) - 1, rng.integers(1, 4)
-    moved = [rng.permutation(POINTS)[: rng.integers(1, POINTS + 1)] for _ in range(3)]
-    mean = rng.normal(0, 0.3, (POINTS, 2))
+    moved = [rng.permutation(points)[: rng.integers(1, points + 1)] for _ in range(3)]
+    mean = rng.normal(0, 0.3, (points, 2))
     return Cascade(
         mean_shape=(mean - mean.mean(axis=0)).astype("f4"),
         normalise=np.array(rng.random() < 0.5),
-        anchors=rng.integers(POINTS, size=(3, PIXELS, anchors), dtype="u2"),
+        anchors=rng.integers(points, size=(3, PIXELS, anchors), dtype="u2"),
         weights=rng.dirichlet(np.ones(anchors), (3, PIXELS)).astype("f4"),
         offsets=rng.normal(0, 0.5, (3, PIXELS, 2)).astype("f4"),
-        splits=rng.integers(PIXELS, size=(3, TREES, inner, 2), dtype="u2"),
-        thresholds=rng.normal(0, 1, (3, TREES, inner)).astype("f4"),
+        splits=rng.integers(PIXELS, size=(3, trees, inner, 2), dtype="u2"),
+        thresholds=rng.normal(0, 1, (3, trees, inner)).astype("f4"),
         moved=np.concatenate(moved).astype("u2"),
         moved_ends=np.cumsum([len(points) for points in moved], dtype="i4"),
-        leaves=rng.integers(-127, 127, sum(map(len, moved)) * 2 * TREES * (inner + 1), "i1"),
+        leaves=rng.integers(-127, 127, sum(map(len, moved)) * 2 * trees * (inner + 1), "i1"),
         leaf_steps=np.full(3, 2e-4, "f4"),
     )
 
@@ -33,7 +35,7 @@ def random_cascade(rng):
 def plainly(cascade, grey, start):
     """The same cascade in slow and obvious steps, on points as complex numbers."""
     shape, mean, leaves = start @ [1, 1j], cascade.mean_shape @ [1, 1j], cascade.leaves
-    inner = cascade.splits.shape[2]
+    _, trees, inner, _ = cascade.splits.shape
     for forest, moved in enumerate(np.split(cascade.moved, cascade.moved_ends[:-1])):
         turn = np.vdot(mean, shape) / np.vdot(mean, mean)
         places = (cascade.weights[forest] * shape[cascade.anchors[forest]]).sum(axis=1)
@@ -42,8 +44,8 @@ def plainly(cascade, grey, start):
         values = np.array([padded[round(p.imag) + 500, round(p.real) + 500] for p in places])
         if cascade.normalise:
             values /= values.std() + 4
-        table, leaves = np.split(leaves, [TREES * (inner + 1) * len(moved) * 2])
-        for tree, moves in enumerate(table.reshape(TREES, inner + 1, -1, 2)):
+        table, leaves = np.split(leaves, [trees * (inner + 1) * len(moved) * 2])
+        for tree, moves in enumerate(table.reshape(trees, inner + 1, -1, 2)):
             node = 0
             while node < inner:
                 first, second = values[cascade.splits[forest, tree, node]]
@@ -59,6 +61,16 @@ def test_the_kernel_computes_what_the_plain_steps_do(seed):
     rng = np.random.default_rng(seed)
     cascade, grey = random_cascade(rng), rng.integers(256, size=(50, 70), dtype="u1")
     start = 30 + cascade.mean_shape @ [[30, 12], [-12, 30]] + rng.normal(0, 2, (POINTS, 2))
+    assert cascade.refine(grey, start) == pytest.approx(plainly(cascade, grey, start), abs=1e-3)
+
+
+@pytest.mark.parametrize("leaf", [-128, 127, None])
+def test_many_trees_and_points_neither_overflow_nor_spill(leaf):
+    rng = np.random.default_rng(1)
+    cascade, grey = random_cascade(rng, 68, 600), rng.integers(256, size=(50, 70), dtype="u1")
+    leaves = cascade.leaves if leaf is None else np.full_like(cascade.leaves, leaf)
+    cascade = replace(cascade, leaves=leaves, leaf_steps=cascade.leaf_steps / 200)
+    start = 30 + 30 * cascade.mean_shape
     assert cascade.refine(grey, start) == pytest.approx(plainly(cascade, grey, start), abs=1e-3)
 
 

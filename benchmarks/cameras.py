@@ -1,0 +1,131 @@
+"""How many RTSP cameras the daemon carries, with the servers on the same cores.
+
+python -m benchmarks.cameras swaying PHOTO_OF_ONE_SHEEP [COUNT...]
+python -m benchmarks.cameras busy CLIP HEIGHT [COUNT...]
+python -m benchmarks.cameras empty PHOTO_WITHOUT_SHEEP [COUNT...] [--noise-levels 3]
+"""
+
+import bisect
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any
+from urllib.parse import quote
+
+import cv2
+import numpy as np
+import psutil
+import typer
+
+from barnsight.cameras.photos import read_photo
+from barnsight.cameras.video import read_video
+from benchmarks.replay import Replay
+from benchmarks.scenes import as_a_camera_sends, still, swaying_on_plain
+from benchmarks.timing import report
+from tests.support.barn import Barn
+from tests.support.servers import MediaMtx, wait_until
+
+FPS, SETTLE_SECONDS, SECONDS = 15, 12, 30
+Counts = Annotated[list[int], typer.Argument()]
+BARE_DECODER = """
+import sys, threading, av
+def decode(url):
+    with av.open(url, options={"rtsp_transport": "tcp"}) as camera:
+        camera.streams.video[0].codec_context.thread_count = 1
+        for _ in camera.decode(video=0): pass
+for url in sys.argv[1:]: threading.Thread(target=decode, args=[url]).start()
+"""
+
+app = typer.Typer(add_completion=False)
+
+
+@contextmanager
+def cameras(clip: Path, count: int) -> Iterator[tuple[Barn, Any, Replay, list[str]]]:
+    with tempfile.TemporaryDirectory() as folder, Barn(Path(folder)) as barn:
+        subscriber, server = barn.open_broker(more=()), barn.keep(MediaMtx(barn.folder)).start()
+        login = f"{server.USERNAME}:{quote(server.password, safe='')}@"
+        urls = [server.url(f"c{number}", login) for number in range(count)]
+        replay = barn.keep(Replay(clip, urls, FPS))
+        wait_until(lambda: all(replay.sent))
+        barn.write_settings(**{f"c{number}": {"url": url} for number, url in enumerate(urls)})
+        yield barn, subscriber, replay, urls
+
+
+def cpu_shares(*pids: int) -> Any:
+    """Of one core, once the processes have settled."""
+    time.sleep(SETTLE_SECONDS)
+    before = np.array([sum(psutil.Process(pid).cpu_times()[:2]) for pid in pids])
+    time.sleep(SECONDS)
+    return ([sum(psutil.Process(pid).cpu_times()[:2]) for pid in pids] - before) / SECONDS
+
+
+def load(clip: Path, count: int) -> None:
+    with cameras(clip, count) as (barn, subscriber, replay, _):
+        began, daemon = time.monotonic(), barn.start_daemon()
+        (share,), now = cpu_shares(daemon.pid), time.monotonic()
+        status = Path(f"/proc/{daemon.pid}/status").read_text()
+        peak_mb = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+        faces = [message for message in subscriber.received if message.topic.endswith("/faces")]
+        stats = subscriber.json("stats")[-1]["cameras"].values()
+    to_unix, sent, delays = time.time() - time.monotonic(), list(map(list, replay.sent)), []
+    for message in (m for m in faces if now - SECONDS < m.timestamp < now):
+        fields = json.loads(message.payload)
+        arrived = datetime.strptime(fields["time"], "%Y-%m-%dT%H:%M:%S.%f%z").timestamp()
+        times = sent[int(fields["camera"][1:])]
+        # The demuxer holds a frame until the next begins, so it is the last but one sent.
+        delays.append(message.timestamp + to_unix - times[bisect.bisect(times, arrived) - 2])
+    print(
+        f"{count} cameras: {min(camera['analysed_fps'] for camera in stats)} fps analysed, "
+        f"{min(camera['received_fps'] for camera in stats)} received, "
+        f"{len(delays) / SECONDS / count:.2f} messages a second each; "
+        f"p95 {1e3 * np.percentile(delays, 95):.0f} ms; {peak_mb:.0f} MB at most; "
+        f"{share:.2f} cores, {share / count:.3f} a camera; "
+        f"first faces after {faces[0].timestamp - began:.1f} s"
+    )
+
+
+@app.command()
+def swaying(photo: Path, counts: Counts) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        frames = swaying_on_plain(read_photo(photo), 6 * FPS, period=3 * FPS)
+        clip = as_a_camera_sends(Path(folder, "clip.mp4"), frames, FPS)
+        for count in counts:
+            load(clip, count)
+
+
+@app.command()
+def busy(footage: Path, height: int, counts: Counts) -> None:
+    size = (height * 16 // 9, height)
+    frames = (
+        cv2.resize(frame.image(), size)
+        for frame in read_video(footage)
+        if round(frame.seconds * FPS % 1, 1) % 1 < frame.period_seconds * FPS - 0.1
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        clip = as_a_camera_sends(Path(folder, "clip.mp4"), frames, FPS)
+        for count in counts:
+            load(clip, count)
+
+
+@app.command()
+def empty(photo: Path, counts: Counts, noise_levels: float = 0) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        frames = still(read_photo(photo), 4 * FPS, noise_levels)
+        clip = as_a_camera_sends(Path(folder, "clip.mp4"), frames, FPS)
+        for count in counts:
+            with cameras(clip, count) as (barn, _, _, urls):
+                bare = subprocess.Popen([sys.executable, "-c", BARE_DECODER, *urls])
+                barn.callback(bare.wait)
+                barn.callback(bare.kill)
+                shares = cpu_shares(barn.start_daemon().pid, bare.pid) / count
+            report(f"{count} cameras, a second of each: the daemon against decoding", [shares])
+
+
+if __name__ == "__main__":
+    app()

@@ -1,0 +1,34 @@
+"""CPU time, and ratios of it."""
+
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+def cpu_seconds(work: Callable[[Any], object], items: Iterable[Any]) -> float:
+    """For each item."""
+    began = time.process_time()
+    count = sum(1 for _ in map(work, items))
+    return (time.process_time() - began) / count
+
+
+def run_analyze(clip: Path) -> tuple[float, list[bytes]]:
+    """The whole command's CPU time, and its lines."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    command = [sys.executable, "-m", "barnsight", "analyze", "--backend", "cpu", str(clip)]
+    lines = subprocess.check_output(command, stderr=subprocess.DEVNULL).splitlines()
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, lines
+
+
+def report(what: str, rounds: Sequence[Sequence[float]]) -> None:
+    """Each round is two times in seconds."""
+    first, second = 1e3 * np.median(rounds, axis=0)
+    ratios = ", ".join(f"{a / b:.2f}" for a, b in rounds)
+    print(f"{what}: {first:.3f} ms and {second:.3f} ms; ratios {ratios}")

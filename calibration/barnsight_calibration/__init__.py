@@ -1,0 +1,1 @@
+"""INT8 calibration from the barn's own frames."""

@@ -1,0 +1,158 @@
+"""Adds INT8 nets to a copy of a bundle: as many layers as can be had without drift."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from barnsight import Analyzer
+from barnsight.backends.backend import INT8_SLACK, TOLERANCES, Backend
+from barnsight.backends.cpu import OnnxNet
+from barnsight.bundle import MODEL_CARD, Bundle, Precision, checksum
+from barnsight.bundle_draft import drafting
+from barnsight.cameras.photos import read_photo
+from barnsight.errors import BarnsightError
+from barnsight.progress import counted
+from barnsight.vision.arrays import Array
+from barnsight.vision.detector import Net
+from barnsight.vision.pipeline import Pipeline
+from barnsight_calibration.drift import Drift, Reference
+from barnsight_calibration.quantising import Quantiser
+
+log = logging.getLogger(__name__)
+
+LEAST_FACES = 20
+_LEAST_INT8_SHARE = 0.1
+_MOST_SAMPLES = 200
+_PROBE_PIXELS = 400_000
+_TILE_PIXELS = 384
+# The device's back end rounds in its own way, and must still pass the self-check.
+_SELF_CHECK_SLACK = INT8_SLACK / 2
+
+
+def calibrate(analyzer: Analyzer, frames: list[Path], folder: Path) -> Bundle:
+    """`analyzer` runs the float nets. Every third frame is kept aside, to measure drift on."""
+    bundle, pipeline, aside = analyzer.bundle, analyzer.pipeline, frames[2::3]
+    with drafting(folder) as draft:
+        reference = Reference(pipeline, aside)
+        samples = _samples(pipeline, [frame for frame in frames if frame not in aside])
+        if reference.faces < LEAST_FACES or not samples["pose"]:
+            raise BarnsightError(
+                f"The frames kept aside show {reference.faces} faces, and the check needs "
+                f"{LEAST_FACES}. Give more footage with sheep in it."
+            )
+        start: Precision = "fp16" if "fp16" in bundle.manifest.precisions else "fp32"
+        models, shares = {}, {}
+        # The pose net goes first: it does most of the work in a busy pen.
+        for name in ("pose", "detector"):
+
+            def drift_with(net: Net, name: str = name, others: Pipeline = pipeline) -> Drift | None:
+                if Backend("cpu", "int8", "", {name: net}).disagreement(bundle, _SELF_CHECK_SLACK):
+                    return None
+                return reference.drift(_with(others, name, net))
+
+            quantiser = Quantiser(bundle.onnx(name, start), samples[name])
+            layers = _most_that_pass(name, quantiser, samples[name], drift_with)
+            models[name], shares[name] = quantiser.model(layers), quantiser.share(layers)
+            pipeline = _with(pipeline, name, OnnxNet(models[name]))
+        drift = reference.drift(pipeline)
+        outcome = (
+            f"with {shares['pose']:.0%} of the pose net's multiplications and "
+            f"{shares['detector']:.0%} of the detector's in INT8, {drift} "
+            f"({reference.faces} faces kept aside)"
+        )
+        if not drift.acceptable or max(shares.values()) < _LEAST_INT8_SHARE:
+            raise BarnsightError(
+                f"INT8 drifts too far here to be of use: {outcome}. No bundle was written. "
+                "Stay with the float nets, or give more footage."
+            )
+        figures = asdict(drift) | {"faces": reference.faces}
+        figures |= {f"{name}_share": share for name, share in shares.items()}
+        _write(bundle, draft, models, {name: round(value, 4) for name, value in figures.items()})
+    log.info("Calibrated: %s.", outcome)
+    return Bundle.open(folder)
+
+
+def _with(pipeline: Pipeline, name: str, net: Net) -> Pipeline:
+    return replace(pipeline, pose=net) if name == "pose" else replace(pipeline, detector=net)
+
+
+def _samples(pipeline: Pipeline, frames: list[Path]) -> dict[str, list[Array]]:
+    """Some of all that the pipeline gives each net, wool and other false leads included."""
+    rng = np.random.default_rng(0)
+    samples: dict[str, list[Array]] = {"pose": [], "detector": []}
+
+    def tapped(name: str, net: Net) -> Net:
+        def run(images: Array) -> Mapping[str, Array]:
+            top, left = (rng.integers(max(1, edge - _TILE_PIXELS)) for edge in images.shape[1:3])
+            chosen = images[rng.integers(len(images))][None]
+            samples[name].append(chosen[:, top:, left:][:, :_TILE_PIXELS, :_TILE_PIXELS].copy())
+            return net(images)
+
+        return run
+
+    tapping = replace(
+        pipeline, pose=tapped("pose", pipeline.pose), detector=tapped("detector", pipeline.detector)
+    )
+    for frame in counted(frames, "Sampling"):
+        tapping(read_photo(frame))
+    return {
+        name: [found[index] for index in rng.permutation(len(found))[:_MOST_SAMPLES]]
+        for name, found in samples.items()
+    }
+
+
+def _most_that_pass(
+    name: str, quantiser: Quantiser, samples: list[Array], drift_with: Callable[[Net], Drift | None]
+) -> list[str]:
+    ranked = _least_sensitive_first(name, quantiser, samples)
+    passing, failing = 0, len(ranked) + 1
+    while failing - passing > 1:
+        count = (passing + failing) // 2
+        drift = drift_with(OnnxNet(quantiser.model(ranked[:count])))
+        log.info(
+            "%s net, %d of %d layers: %s.",
+            name,
+            count,
+            len(ranked),
+            drift or "fails the self-check",
+        )
+        passing, failing = (count, failing) if drift and drift.acceptable else (passing, count)
+    return ranked[:passing]
+
+
+def _least_sensitive_first(name: str, quantiser: Quantiser, samples: list[Array]) -> list[str]:
+    """By the error that a layer alone causes, for each multiplication that it makes cheaper."""
+    pixels = np.cumsum([sample[..., 0].size for sample in samples])
+    probes = samples[: 1 + np.searchsorted(pixels, _PROBE_PIXELS)]
+
+    def outputs(layers: list[str]) -> Iterator[Array]:
+        for found in map(OnnxNet(quantiser.model(layers)), probes):
+            yield from (values / TOLERANCES[output] for output, values in found.items())
+
+    wanted, costs = list(outputs([])), {}
+    for layer in counted(list(quantiser.layers), f"Trying the {name} net's layers"):
+        pairs = zip(outputs([layer]), wanted, strict=True)
+        error = np.nan_to_num(sum(np.square(a - b).mean() for a, b in pairs), nan=np.inf)
+        costs[layer] = error / quantiser.layers[layer].multiplications
+    return sorted(costs, key=costs.__getitem__)
+
+
+def _write(
+    bundle: Bundle, draft: Path, models: dict[str, bytes], figures: dict[str, float]
+) -> None:
+    manifest = bundle.manifest.model_copy(deep=True)
+    for name, model in models.items():
+        manifest.checksums.pop(manifest.nets[name].files.get("int8", ""), None)
+        manifest.nets[name].files["int8"] = file = f"{name}-int8.onnx"
+        manifest.checksums[file] = checksum(model)
+        (draft / file).write_bytes(model)
+    for file in manifest.checksums:
+        if not (draft / file).exists():
+            (draft / file).write_bytes(bundle.read(file))
+    if (bundle.folder / MODEL_CARD).is_file():
+        (draft / MODEL_CARD).write_bytes((bundle.folder / MODEL_CARD).read_bytes())
+    manifest.accuracy["int8_drift"] = figures
+    manifest.write(draft)

@@ -1,0 +1,68 @@
+"""How far other nets take the results from the float model's."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from barnsight.cameras.photos import read_photo
+from barnsight.vision.arrays import Array, Image
+from barnsight.vision.batching import run_together
+from barnsight.vision.boxes import apart_from, extent
+from barnsight.vision.pipeline import Pipeline, boxes_of
+from barnsight.vision.pose import Head, look_closely
+from barnsight.vision.scheme import CORE
+
+MOST_LANDMARK_DRIFT, MOST_POSE_DEGREES, TOO_MANY_LOST = 0.003, 1.0, 0.01
+
+
+@dataclass(frozen=True)
+class Drift:
+    landmarks: float
+    """The measured points' mean shift, in face sizes."""
+    pose_degrees: float
+    """The mean change of each face's most changed angle."""
+    lost_share: float
+
+    @property
+    def acceptable(self) -> bool:
+        steady = self.landmarks <= MOST_LANDMARK_DRIFT and self.pose_degrees <= MOST_POSE_DEGREES
+        return steady and self.lost_share < TOO_MANY_LOST
+
+    def __str__(self) -> str:
+        return (
+            f"landmarks move by {self.landmarks:.4f} of the face's size and pose by "
+            f"{self.pose_degrees:.2f} degrees, and {self.lost_share:.1%} of faces are lost"
+        )
+
+
+class Reference:
+    """The float model's results on some frames.
+
+    Points and pose are compared from the same box, as for a face that is followed. A box that
+    differs by a pixel moves them as much as the limits allow, whatever the precision.
+    """
+
+    def __init__(self, pipeline: Pipeline, frames: list[Path]) -> None:
+        self._scenes = []
+        for frame in frames:
+            image = read_photo(frame)
+            if len(boxes := boxes_of(pipeline(image))):
+                self._scenes.append((frame, boxes, _heads_at(pipeline, image, boxes)))
+        self.faces = sum(len(boxes) for _, boxes, _ in self._scenes)
+
+    def drift(self, pipeline: Pipeline) -> Drift:
+        shifts, turns, lost = [], [], 0
+        for frame, boxes, wanted in self._scenes:
+            image = read_photo(frame)
+            lost += apart_from(boxes, boxes_of(pipeline(image))).sum()
+            for was, now in zip(wanted, _heads_at(pipeline, image, boxes), strict=True):
+                distances = np.linalg.norm(now.points - was.points, axis=1)[:CORE]
+                shifts.append(distances.mean() / extent(was.box).mean())
+                turns.append(np.abs(np.subtract(now.pose, was.pose)).max())
+        return Drift(float(np.mean(shifts)), float(np.mean(turns)), lost / self.faces)
+
+
+def _heads_at(pipeline: Pipeline, image: Image, boxes: Array) -> list[Head]:
+    (heads,) = run_together(pipeline.pose, [look_closely(image, list(boxes))])
+    return [pipeline.align(image, head) for head in heads]

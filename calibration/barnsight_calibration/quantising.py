@@ -1,0 +1,119 @@
+"""Puts Q/DQ nodes before a net's convolutions, in the form that TensorRT takes.
+
+That is symmetric int8, with a scale for each tensor of activations and each channel of weights,
+and biases left in float. Unlike ONNX Runtime's quantiser this keeps an FP16 trunk, so that layers
+left in float stay fast, and it measures ranges once for the many variants that are tried.
+"""
+
+import copy
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from barnsight.backends.cpu import OnnxNet
+from barnsight.vision.arrays import Array
+
+_OPSET = 19  # the first with FP16 scales; TensorRT 10.3 reads it
+_LEVELS = 127
+# A few outliers are clipped, for finer steps among all the other values.
+_KEPT_PERCENT = 99.99
+_LEAST_SCALE = 1e-4  # FP16 loses precision below this
+
+
+@dataclass(frozen=True)
+class Layer:
+    reach: float
+    """The magnitude of its input that the last of the steps stands for."""
+    multiplications: int
+
+
+class Quantiser:
+    def __init__(self, model: bytes, samples: Iterable[Array]) -> None:
+        """`samples` are batches of the net's input."""
+        self._model = onnx.load_from_string(model)
+        for opset in self._model.opset_import:
+            opset.version = max(opset.version, _OPSET) if not opset.domain else opset.version
+        self._model.ir_version = max(self._model.ir_version, 9)
+        self._weights = {w.name: numpy_helper.to_array(w) for w in self._model.graph.initializer}
+        self._fold_batch_norms()
+        self.layers = self._measure(samples)
+        """The convolutions, by the name of their output."""
+
+    def model(self, layers: Collection[str]) -> bytes:
+        """With those layers in INT8."""
+        weights, nodes = dict(self._weights), []
+
+        def through_int8(tensor: str, scale: Array) -> str:
+            scales, zeros, coded, decoded = (f"{tensor}.{x}" for x in ("scale", "zero", "q", "dq"))
+            if scales not in weights:
+                weights[scales], weights[zeros] = scale, np.zeros(scale.shape, np.int8)
+                for kind, source, target in (("Q", tensor, coded), ("Deq", coded, decoded)):
+                    inputs = [source, scales, zeros]
+                    nodes.append(helper.make_node(f"{kind}uantizeLinear", inputs, [target], axis=0))
+            return decoded
+
+        for node in map(copy.deepcopy, self._model.graph.node):
+            if node.output[0] in layers:
+                kernel = weights[node.input[1]]
+                reaches = (self.layers[node.output[0]].reach, np.abs(kernel).max(axis=(1, 2, 3)))
+                for place, reach in enumerate(reaches):
+                    scale = np.array(np.maximum(reach / _LEVELS, _LEAST_SCALE), kernel.dtype)
+                    node.input[place] = through_int8(node.input[place], scale)
+            nodes.append(node)
+        return self._assembled(nodes, weights, self._model.graph.output)
+
+    def share(self, layers: Collection[str]) -> float:
+        """Of all the convolutions' multiplications."""
+        counts = {name: layer.multiplications for name, layer in self.layers.items()}
+        return sum(counts[name] for name in layers) / sum(counts.values())
+
+    def _assembled(
+        self, nodes: list[onnx.NodeProto], weights: dict[str, Array],
+        outputs: Iterable[onnx.ValueInfoProto],
+    ) -> bytes:  # fmt: skip
+        used = {name for node in nodes for name in node.input}
+        stored = [numpy_helper.from_array(w, name) for name, w in weights.items() if name in used]
+        graph = helper.make_graph(nodes, "main", self._model.graph.input, list(outputs), stored)
+        versions = {"opset_imports": self._model.opset_import, "ir_version": self._model.ir_version}
+        return helper.make_model(graph, **versions).SerializeToString()
+
+    def _fold_batch_norms(self) -> None:
+        graph = self._model.graph
+        makers = {node.output[0]: node for node in graph.node}
+        for norm in [node for node in graph.node if node.op_type == "BatchNormalization"]:
+            convolution = makers[norm.input[0]]
+            if convolution.op_type != "Conv":
+                continue
+            kernel = self._weights[convolution.input[1]]
+            old_bias = sum(self._weights[name] for name in convolution.input[2:] if name)
+            gain, shift, mean, variance = (self._weights[n].astype(float) for n in norm.input[1:])
+            epsilon = next((a.f for a in norm.attribute if a.name == "epsilon"), 1e-5)
+            gain = gain / np.sqrt(variance + epsilon)
+            folded = (kernel * gain[:, None, None, None], shift + gain * (old_bias - mean))
+            names = [f"{norm.output[0]}.{part}" for part in ("kernel", "bias")]
+            self._weights |= {n: w.astype(kernel.dtype) for n, w in zip(names, folded, strict=True)}
+            convolution.input[1:], convolution.output[0] = names, norm.output[0]
+            graph.node.remove(norm)
+
+    def _measure(self, samples: Iterable[Array]) -> dict[str, Layer]:
+        nodes = list(self._model.graph.node)
+        convolutions = [node for node in nodes if node.op_type == "Conv"]
+        tensors = {name for node in convolutions for name in (node.input[0], node.output[0])}
+        taps = [onnx.ValueInfoProto(name=name) for name in tensors]
+        net = OnnxNet(self._assembled(nodes, self._weights, taps))
+        reaches: dict[str, float] = dict.fromkeys((node.input[0] for node in convolutions), 0)
+        for batch in samples:
+            values = net(batch)
+            for name, reach in reaches.items():
+                magnitudes = np.abs(values[name].astype(np.float32))
+                reaches[name] = max(reach, float(np.percentile(magnitudes, _KEPT_PERCENT)))
+        return {
+            node.output[0]: Layer(
+                reaches[node.input[0]],
+                values[node.output[0]].size * self._weights[node.input[1]][0].size,
+            )
+            for node in convolutions
+        }

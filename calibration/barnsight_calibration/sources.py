@@ -1,0 +1,71 @@
+"""Frames from the user's files or cameras, each with the name of its source."""
+
+import logging
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from barnsight.cameras.camera import Camera
+from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in, read_photo
+from barnsight.cameras.video import CLIP_SUFFIXES, read_video
+from barnsight.cameras.video_error import VideoError
+from barnsight.config import Settings
+from barnsight.errors import BarnsightError
+from barnsight.pace import Pace
+from barnsight.vision.arrays import Image
+
+log = logging.getLogger(__name__)
+
+_CLIP_FPS = 5
+_CAMERA_STEP_SECONDS = 10.0
+_LEAST_CAMERA_FRAMES = 200
+
+
+def from_files(paths: list[Path]) -> Iterator[tuple[str, Image]]:
+    """A file that cannot be read is reported and passed over."""
+    for path in paths:
+        if not path.exists():
+            raise BarnsightError(f"There is nothing at {path}. Check the path.")
+    for path in paths:
+        for file in files_in(path, PHOTO_SUFFIXES | CLIP_SUFFIXES) if path.is_dir() else [path]:
+            try:
+                if file.suffix.lower() in PHOTO_SUFFIXES:
+                    yield file.resolve().parent.name, read_photo(file)
+                else:
+                    yield from ((file.stem, image) for image in _stills(file))
+            except VideoError as error:
+                log.warning("Cannot read %s: %s.", file, error)
+            except BarnsightError as error:
+                log.warning("%s", error)
+
+
+def _stills(clip: Path) -> Iterator[Image]:
+    pace = Pace(_CLIP_FPS)
+    for frame in read_video(clip):
+        if pace.is_nearly_due(frame.seconds):
+            pace.count(frame.seconds)
+            yield frame.image()
+
+
+def from_cameras(settings: Settings, seconds: float) -> Iterator[tuple[str, Image]]:
+    cameras = {
+        name: Camera(name, camera.source, lambda: None, settings.hardware_decoding)
+        for name, camera in settings.cameras.items()
+    }
+    end, step = (
+        time.monotonic() + seconds,
+        min(_CAMERA_STEP_SECONDS, seconds / _LEAST_CAMERA_FRAMES),
+    )
+    try:
+        for camera in cameras.values():
+            camera.start()
+        while time.monotonic() < end:
+            time.sleep(step)
+            for name, camera in cameras.items():
+                if arrival := camera.take():
+                    yield name, arrival.frame.image()
+    finally:
+        for camera in cameras.values():
+            camera.stop()
+        for camera in cameras.values():
+            camera.join(time.monotonic() + 1)

@@ -1,0 +1,103 @@
+"""`barnsight bench`: what each stage costs on this computer, and how many cameras that allows."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from copy import copy
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from barnsight.analyzer import Analyzer
+from barnsight.backends.backend import Backend
+from barnsight.cameras.decoding import Decoding
+from barnsight.cameras.frame import Frame
+from barnsight.cameras.video import read_video
+from barnsight.host import cores
+from barnsight.pace import Pace
+from barnsight.progress import progress_bar
+from barnsight.publish.messages import encode, frame_fields
+
+# Cameras that share cores also share caches, and delay soars on a computer with no time to spare.
+_USABLE_SHARE = 0.6
+_DECODING, _FOLLOWING = "Decoding", "Following and messages"
+_MODELS = ("Detector", "Pose net", "ERT")
+
+
+@dataclass
+class Cost:
+    fps: float
+    stage_seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    counts: Counter[str] = field(default_factory=Counter)
+    footage_seconds: float = 0
+    shape: tuple[int, ...] = ()
+    decoder: str = ""
+
+    def timed(self, stage: str, work: Callable[..., Any], clock: Callable[[], float]) -> Any:
+        def run(*arguments: Any) -> Any:
+            began = clock()
+            result = work(*arguments)
+            self.stage_seconds[stage] += clock() - began
+            return result
+
+        return run
+
+    def cameras(self, backend: Backend) -> float:
+        decoding = self.stage_seconds[_DECODING]
+        analysis = sum(self.stage_seconds.values()) - decoding
+        limits = (cores() / (decoding + analysis), backend.workers / analysis)
+        return _USABLE_SHARE * self.footage_seconds * min(limits)
+
+
+def measure(
+    analyzer: Analyzer, name: str, source: str | Path, fps: float, seconds: float, hardware: bool
+) -> Cost:
+    """Decodes and analyses as the daemon would, but on one thread."""
+    cost, pace, decoding, plain = Cost(fps), Pace(fps), Decoding(name, hardware), analyzer.pipeline
+    # A wait for the GPU counts, but a wait for the camera does not.
+    clock = time.thread_time if analyzer.backend.name == "cpu" else time.perf_counter
+    timed = copy(analyzer)
+    timed.pipeline = replace(
+        plain,
+        detector=cost.timed("Detector", plain.detector, clock),
+        pose=cost.timed("Pose net", plain.pose, clock),
+        align=cost.timed("ERT", plain.align, clock),
+    )
+    follower = timed.follower()
+
+    def analyse(frame: Frame) -> None:
+        (faces,) = timed.run([follower.job(frame, frame.seconds)])
+        encode(frame_fields(frame, faces))
+        cost.counts.update(analysed=1, faces=len(faces))
+
+    with closing(read_video(source, decoding=decoding)) as frames, progress_bar() as progress:
+        task = progress.add_task(f"seconds of {name}", total=seconds)
+        decode = cost.timed(_DECODING, lambda: next(frames, None), time.thread_time)
+        while cost.footage_seconds < seconds and (frame := decode()):
+            cost.counts.update(decoded=1)
+            cost.footage_seconds, cost.shape = frame.seconds + frame.period_seconds, frame.shape
+            progress.update(task, completed=cost.footage_seconds)
+            if pace.is_nearly_due(frame.seconds):
+                pace.count(frame.seconds)
+                cost.timed(_FOLLOWING, analyse, clock)(frame)
+    cost.stage_seconds[_FOLLOWING] -= sum(cost.stage_seconds[stage] for stage in _MODELS)
+    cost.decoder = decoding.name
+    return cost
+
+
+def describe_cost(name: str, cost: Cost, backend: Backend) -> Iterator[str]:
+    counts, seconds, (height, width) = cost.counts, cost.footage_seconds, cost.shape[:2]
+    yield (
+        f"{name}: {width}x{height} at {counts['decoded'] / seconds:.0f} fps, {cost.decoder} "
+        f"decoding, {counts['analysed'] / seconds:.1f} fps analysed, "
+        f"{counts['faces'] / counts['analysed']:.1f} faces in view"
+    )
+    yield f"  {'Stage':24}{'ms a frame':>12}{'ms a second':>13}"
+    for stage in (_DECODING, *_MODELS, _FOLLOWING):
+        spent = 1e3 * cost.stage_seconds[stage]
+        frames = counts["decoded" if stage == _DECODING else "analysed"]
+        yield f"  {stage:24}{spent / frames:12.2f}{spent / seconds:13.1f}"
+    cameras = cost.cameras(backend)
+    about = f"about {int(cameras)}" if cameras >= 1 else "none at this fps"
+    yield f"Cameras like it on {cores()} cores ({backend.name}, {backend.precision}): {about}"

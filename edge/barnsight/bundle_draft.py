@@ -1,0 +1,27 @@
+"""Writes a bundle so that a failure leaves the folder as it was."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from barnsight.bundle import MANIFEST, MODEL_CARD
+from barnsight.errors import SettingsError
+
+
+def check_room_for_bundle(folder: Path) -> None:
+    if not (folder / MANIFEST).exists() and {file.name for file in folder.glob("*")} - {MODEL_CARD}:
+        raise SettingsError(f"{folder} holds other files. Choose a new or empty folder.")
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """Gives a folder to fill, whose files then replace any older bundle's but its model card."""
+    check_room_for_bundle(folder)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent, prefix=".bundle-") as temporary:
+        yield Path(temporary)
+        folder.mkdir(exist_ok=True)
+        for file in sorted(Path(temporary).iterdir(), key=lambda file: file.name == MANIFEST):
+            if file.name != MODEL_CARD or not (folder / MODEL_CARD).exists():
+                file.replace(folder / file.name)

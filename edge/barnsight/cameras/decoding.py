@@ -1,0 +1,111 @@
+"""Turns a live stream's packets into whole pictures, in hardware where that works."""
+
+import logging
+import os
+import shutil
+from collections.abc import Callable
+from typing import Protocol
+
+import av
+from av.codec.hwaccel import HWAccel
+from av.video.codeccontext import VideoCodecContext
+from av.video.stream import VideoStream
+
+from barnsight.cameras.gstreamer import LAUNCHER, GStreamerDecoder
+from barnsight.cameras.video_error import DecoderFailed
+
+log = logging.getLogger(__name__)
+
+JETSON_SIGN, DESKTOP_GPU_SIGN = "/etc/nv_tegra_release", "/dev/nvidiactl"
+_HARDWARE_CODECS = ("h264", "hevc")
+_FRUITLESS_KEY_FRAMES = 3
+
+
+class Decoder(Protocol):
+    def decode(self, packet: av.Packet, doubtful: bool) -> list[av.VideoFrame]:
+        """A `doubtful` packet came near a loss, and may be broken."""
+
+    def close(self) -> None: ...
+
+
+class FFmpegDecoder:
+    """After any damage, and at first, pictures are grey smears until the next key frame."""
+
+    def __init__(self, context: VideoCodecContext) -> None:
+        self._context, self._keyed = context, False
+
+    def decode(self, packet: av.Packet, doubtful: bool) -> list[av.VideoFrame]:
+        try:
+            pictures = self._context.decode(packet)
+        except av.FFmpegError:
+            self._keyed, pictures = False, []
+        whole = []
+        for picture in pictures:
+            keyed = self._keyed or picture.key_frame
+            self._keyed = keyed and not (picture.is_corrupt or doubtful)
+            whole += [picture] * self._keyed
+        return whole
+
+    def close(self) -> None:
+        pass
+
+
+def nvdec(stream: VideoStream) -> Decoder:
+    software = stream.codec_context
+    try:
+        gpu = HWAccel("cuda", allow_software_fallback=False)
+        context = av.CodecContext.create(software.name, "r", gpu)
+    except (av.FFmpegError, NotImplementedError, RuntimeError, ValueError):
+        raise DecoderFailed("FFmpeg cannot open the GPU") from None
+    assert isinstance(context, VideoCodecContext)
+    context.extradata, context.options = software.extradata, dict(software.options)
+    context.thread_count = 1
+    return FFmpegDecoder(context)
+
+
+def hardware_here() -> tuple[str, Callable[[VideoStream], Decoder]] | None:
+    if os.path.exists(JETSON_SIGN):  # noqa: PTH110
+        return ("gstreamer", GStreamerDecoder) if shutil.which(LAUNCHER) else None
+    return ("nvdec", nvdec) if os.path.exists(DESKTOP_GPU_SIGN) else None  # noqa: PTH110
+
+
+class Decoding:
+    """One camera's decoder, through all its connections. Hardware that fails is not tried again."""
+
+    def __init__(self, camera: str = "", hardware: bool = False) -> None:
+        self._camera, self._hardware = camera, hardware_here() if hardware else None
+        self.name = "software"
+
+    def open(self, stream: VideoStream) -> None:
+        self._stream, self._fruitless = stream, 0
+        self.name = "software"
+        self._decoder: Decoder = FFmpegDecoder(stream.codec_context)
+        if self._hardware and stream.codec_context.name in _HARDWARE_CODECS:
+            self.name, open_decoder = self._hardware
+            try:
+                self._decoder = open_decoder(stream)
+            except DecoderFailed as error:
+                self._give_up(error)
+
+    def decode(self, packet: av.Packet, doubtful: bool) -> list[av.VideoFrame]:
+        try:
+            pictures = self._decoder.decode(packet, doubtful)
+            keyed = packet.is_keyframe and not doubtful
+            self._fruitless = 0 if pictures else self._fruitless + keyed
+            if self._fruitless >= _FRUITLESS_KEY_FRAMES and self.name == "nvdec":
+                raise DecoderFailed("it gives no pictures")
+        except DecoderFailed as error:
+            self._give_up(error)
+            return self.decode(packet, doubtful)
+        return pictures
+
+    def close(self) -> None:
+        self._decoder.close()
+
+    def _give_up(self, error: DecoderFailed) -> None:
+        log.warning(
+            "Camera %s is decoded in software, since %s failed: %s.", self._camera, self.name, error
+        )
+        self.close()
+        self._hardware = None
+        self.open(self._stream)

@@ -1,0 +1,103 @@
+"""A decoded frame. Most of it is never looked at in colour, so conversion waits until asked."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import av
+import cv2
+import numpy as np
+from av.video.plane import VideoPlane
+
+from barnsight.cameras.video_error import VideoError
+from barnsight.vision.arrays import Array, Image
+
+_UNSPECIFIED, _USUAL_COLOUR_SPACES = 2, (0, 1, 4, 5, 6, 7, 9)
+# For each plane of the usual formats: how many of the frame's rows share a row, and columns a byte.
+_SHARING = {
+    **dict.fromkeys(("yuv420p", "yuvj420p"), ((1, 1), (2, 2), (2, 2))),
+    **dict.fromkeys(("yuv422p", "yuvj422p"), ((1, 1), (1, 2), (1, 2))),
+    "nv12": ((1, 1), (2, 1)),
+}
+
+
+@dataclass
+class Frame:
+    """A `Picture`: upright, as a player would show it, and sliced like a BGR image."""
+
+    decoded: av.VideoFrame
+    seconds: float
+    """Since the first frame, always rising."""
+    period_seconds: float
+    pixel_shape: float
+    """Width over height. Many recorders store half the columns, and leave it to the player."""
+    _whole: Image | None = None
+    _converted_pixels: int = 0
+
+    @cached_property
+    def shape(self) -> tuple[int, ...]:
+        height, width = self.decoded.height, round(self.decoded.width * self.pixel_shape)
+        return (width, height, 3) if self._quarter_turns % 2 else (height, width, 3)
+
+    @cached_property
+    def grey(self) -> Array:
+        if not self._stored_as_shown:
+            return cv2.cvtColor(self.image(), cv2.COLOR_BGR2GRAY)
+        return plane_bytes(self.decoded.planes[0])[:, : self.decoded.width]
+
+    def image(self) -> Image:
+        if self._whole is None:
+            stored = self._bgr(self.decoded, round(self.decoded.width * self.pixel_shape))
+            self._whole = np.ascontiguousarray(np.rot90(stored, self._quarter_turns))
+        return self._whole
+
+    def __getitem__(self, rows_and_columns: tuple[slice, slice]) -> Image:
+        height, width = self.shape[:2]
+        rows, columns = range(height)[rows_and_columns[0]], range(width)[rows_and_columns[1]]
+        if not (rows and columns):
+            return np.empty((len(rows), len(columns), 3), np.uint8)
+        self._converted_pixels += len(rows) * len(columns)
+        small = self._converted_pixels < height * width / 2
+        if self._whole is not None or not (small and self._stored_as_shown):
+            return self.image()[rows_and_columns]
+        # Colour is stored for pairs of pixels, and FFmpeg is fastest on 16 at a time.
+        top, left = rows.start & ~1, columns.start & ~15
+        bottom, right = (rows.stop + 1) & ~1, min((columns.stop + 15) & ~15, width)
+        part = self._part(top, left, bottom - top, right - left)
+        return part[rows.start - top : rows.stop - top, columns.start - left : columns.stop - left]
+
+    @cached_property
+    def _quarter_turns(self) -> int:
+        return round(self.decoded.rotation / 90) % 4
+
+    @cached_property
+    def _stored_as_shown(self) -> bool:
+        even = not (self.decoded.width % 2 or self.decoded.height % 2)
+        plain = self.pixel_shape == 1 and not self._quarter_turns
+        return even and plain and self.decoded.format.name in _SHARING
+
+    def _part(self, top: int, left: int, height: int, width: int) -> Image:
+        layout = self.decoded.format.name
+        part = av.VideoFrame(width, height, layout)
+        part.colorspace, part.color_range = self.decoded.colorspace, self.decoded.color_range
+        planes = zip(self.decoded.planes, part.planes, _SHARING[layout], strict=True)
+        for source, target, (down, across) in planes:
+            rows = plane_bytes(source)[top // down : (top + height) // down]
+            plane_bytes(target)[:, : width // across] = rows[
+                :, left // across : (left + width) // across
+            ]
+        return self._bgr(part, width)
+
+    @staticmethod
+    def _bgr(stored: av.VideoFrame, width: int) -> Image:
+        # FFmpeg refuses to convert from rare colour tags, and cheap cameras send odd ones.
+        stored.color_trc = stored.color_primaries = _UNSPECIFIED
+        if stored.colorspace not in _USUAL_COLOUR_SPACES:
+            stored.colorspace = _UNSPECIFIED
+        try:
+            return stored.reformat(width, format="bgr24", threads=1).to_ndarray()
+        except av.FFmpegError:
+            raise VideoError("its pixel format cannot be converted") from None
+
+
+def plane_bytes(plane: VideoPlane) -> Array:
+    return np.frombuffer(plane, np.uint8).reshape(plane.height, -1)  # type: ignore[call-overload]

@@ -1,0 +1,19 @@
+"""Keeps to a rate."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class Pace:
+    """Spaces events out to a mean rate, and makes up for no more than one that came late."""
+
+    per_second: float
+    due: float = 0.0
+
+    def count(self, now: float) -> None:
+        period = 1 / self.per_second
+        self.due = self.due + period if now < self.due + period else now + period
+
+    def is_nearly_due(self, now: float) -> bool:
+        """A camera that sends at this very rate must not lose the frames that come a bit early."""
+        return now >= self.due - 0.4 / self.per_second

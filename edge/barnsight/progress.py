@@ -1,0 +1,26 @@
+"""Shows on a terminal how long work is coming along."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+Item = TypeVar("Item")
+
+
+def progress_bar(hidden: bool = False) -> Progress:
+    return Progress(
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.description}", markup=False),
+        console=Console(stderr=True), disable=hidden or not sys.stderr.isatty(),
+        transient=True, redirect_stdout=False,
+    )  # fmt: skip
+
+
+def counted(items: Iterable[Item], description: str) -> Iterator[Item]:
+    with progress_bar() as progress:
+        yield from progress.track(items, description=description)

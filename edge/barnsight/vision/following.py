@@ -1,0 +1,106 @@
+"""Finds the heads in one camera's frames with as little work as will do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from barnsight.vision.arrays import Array
+from barnsight.vision.batching import Job
+from barnsight.vision.boxes import NO_BOXES, apart_from, distinct, iou
+from barnsight.vision.detector import propose
+from barnsight.vision.flow import Likeness
+from barnsight.vision.lookout import Lookout
+from barnsight.vision.picture import Picture
+from barnsight.vision.pipeline import Pipeline, boxes_of, close_in
+from barnsight.vision.pose import Head, look_closely
+
+_LOOK_SECONDS = 1.0
+_CENTRED_IOU = 0.75
+# Faint proposals are many and seldom faces, so they wait for a thorough search.
+_QUICK_SEARCH_BAR = 3
+# Noise alone must not lose a motionless face, so its odds may fall this many times.
+_MOTIONLESS_ODDS = 4
+
+
+@dataclass(frozen=True)
+class _Known:
+    likeness: Likeness
+    looked: float
+
+    @property
+    def head(self) -> Head:
+        return self.likeness.head
+
+
+class Following:
+    """Give it frames of one size, in order, each with its time.
+
+    A face that looks as it did is carried along by optical flow. The pose net looks again when it
+    changes, and once a second. The detector searches where the `Lookout` says.
+    """
+
+    def __init__(self, pipeline: Pipeline, shape: tuple[int, ...]) -> None:
+        self._pipeline, self._lookout = pipeline, Lookout(shape)
+        self._known: list[_Known] = []
+
+    def heads(self, picture: Picture, seconds: float) -> Job[list[Head]]:
+        """The surest first."""
+        carried = [replace(k, likeness=k.likeness.carried(picture.grey)) for k in self._known]
+        kept, off_centre = yield from self._look_again(picture, seconds, carried)
+        taken = _boxes(kept)
+        boxes = self._proposals(picture, seconds, taken)
+        if not (carried or len(boxes)):
+            return []
+        found = [
+            self._known_from(picture, head, seconds)
+            for head in (yield from close_in(picture, boxes, off_centre, taken))
+            if head.score >= self._pipeline.min_face_score
+        ]
+        faces = kept + found
+        scores = np.array([known.head.score for known in faces])
+        self._known = [faces[index] for index in distinct(_boxes(faces), scores, drop_nested=True)]
+        if not len(carried) == len(kept) == len(self._known):
+            self._lookout.alert(seconds)
+        return [known.head for known in self._known]
+
+    def _look_again(
+        self, picture: Picture, seconds: float, faces: list[_Known]
+    ) -> Job[tuple[list[_Known], list[Head]]]:
+        """The faces that are where they were expected, and glimpses of those that are not."""
+        if not faces:
+            return [], []
+        kept: list[_Known] = []
+        due: list[_Known] = []
+        for known in faces:
+            rests = known.likeness.unchanged and seconds < known.looked + _LOOK_SECONDS
+            (kept if rests else due).append(known)
+        off_centre = []
+        heads = yield from look_closely(picture, [known.head.box for known in due])
+        for known, head in zip(due, heads, strict=True):
+            least = self._pipeline.min_face_score
+            if known.likeness.unchanged:
+                least /= least + _MOTIONLESS_ODDS * (1 - least)
+            centred = iou(known.head.box, head.box) > _CENTRED_IOU
+            if centred and head.score >= least:
+                kept.append(self._known_from(picture, head, seconds))
+                continue
+            self._lookout.forget(known.head.box)
+            if not centred:
+                off_centre.append(head)
+        return kept, off_centre
+
+    def _proposals(self, picture: Picture, seconds: float, taken: Array) -> Array:
+        due = self._lookout.is_due(seconds)
+        if not (search := due and self._lookout.search(picture.grey, seconds, taken)):
+            return NO_BOXES
+        least = self._pipeline.min_proposal_score * (1 if search.thorough else _QUICK_SEARCH_BAR)
+        boxes, _ = propose(self._pipeline.detector, picture[:, :], least, search.regions)
+        return boxes[apart_from(boxes, taken)]
+
+    def _known_from(self, picture: Picture, head: Head, seconds: float) -> _Known:
+        return _Known(Likeness.of(picture.grey, self._pipeline.align(picture, head)), seconds)
+
+
+def _boxes(faces: Sequence[_Known]) -> Array:
+    return boxes_of([known.head for known in faces]) if faces else NO_BOXES

@@ -1,0 +1,79 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from barnsight import Analyzer, BarnsightError
+from barnsight.backends.cpu import OnnxNet
+from barnsight.bundle import NET_NAMES, Bundle
+from barnsight_calibration.drift import Drift, Reference
+from tests.support.commands import run
+from tests.tensorrt.parity import assert_same_faces
+
+onnx = pytest.importorskip("onnx", reason="needs the calibrate extra")
+
+
+def test_int8_nets_find_the_same_faces_and_the_float_ones_stay(int8_bundle, analyzer, two_sheep):
+    int8 = Analyzer(int8_bundle.folder, "cpu", precision="int8")
+    assert int8.backend.precision == "int8" and int8.model_id != analyzer.model_id
+    assert_same_faces(int8, analyzer, two_sheep)
+    assert int8_bundle.manifest.checksums.items() > analyzer.bundle.manifest.checksums.items()
+    figures = int8_bundle.manifest.accuracy["int8_drift"]
+    assert 0 < figures["landmarks"] <= 0.003 and 0.1 < figures["pose_share"] < 1
+
+
+@pytest.mark.parametrize("net", NET_NAMES)
+def test_the_graphs_are_symmetric_with_scales_by_channel_and_float_biases(int8_bundle, net):
+    model = onnx.load_from_string(int8_bundle.onnx(net, "int8"))
+    onnx.checker.check_model(model)
+    weights = {w.name: onnx.numpy_helper.to_array(w) for w in model.graph.initializer}
+    coders = [node.input for node in model.graph.node if node.op_type == "QuantizeLinear"]
+    assert coders
+    for tensor, scale, zero in coders:
+        assert weights[zero].dtype == np.int8 and not weights[zero].any()
+        if tensor in weights:
+            assert weights[tensor].ndim == 4 and weights[scale].shape == weights[tensor].shape[:1]
+        else:
+            assert weights[scale].shape == ()
+
+
+def test_with_no_layer_chosen_the_net_computes_what_it_did():
+    from barnsight_calibration.quantising import Quantiser
+
+    bundle = Bundle.open()
+    expected = bundle.arrays(bundle.manifest.self_check)
+    quantiser = Quantiser(bundle.onnx("pose", "fp32"), [expected["pose.images"]])
+    found = OnnxNet(quantiser.model([]))(expected["pose.images"])
+    assert found["points"] == pytest.approx(expected["pose.points"], abs=0.01)
+
+
+@pytest.mark.parametrize(("output", "change"), [("points", 3), ("score", -0.2), ("angles", 1.1)])
+def test_each_kind_of_drift_is_caught(analyzer, two_sheep, tmp_path, output, change):
+    cv2.imwrite(str(tmp_path / "a.png"), two_sheep)
+    reference, pose = Reference(analyzer.pipeline, [tmp_path / "a.png"]), analyzer.pipeline.pose
+
+    def drifting(crops):
+        return (found := pose(crops)) | {output: found[output] + change}
+
+    assert reference.drift(analyzer.pipeline) == Drift(0, 0, 0)
+    assert not reference.drift(replace(analyzer.pipeline, pose=drifting)).acceptable
+
+
+def test_a_result_that_drifts_is_refused(analyzer, two_sheep, tmp_path, monkeypatch):
+    from barnsight_calibration import calibrate
+
+    monkeypatch.setattr(calibrate, "_most_that_pass", lambda _, quantiser, *__: quantiser.layers)
+    cv2.imwrite(str(tmp_path / "a.png"), two_sheep // 8)
+    cv2.imwrite(str(tmp_path / "b.png"), np.tile(two_sheep[::2, ::2], (4, 3, 1)))
+    with pytest.raises(BarnsightError, match="drifts too far"):
+        calibrate.calibrate(analyzer, [tmp_path / f"{x}.png" for x in "aab"], tmp_path / "bundle")
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["a.png", "b.png"]
+
+
+def test_too_few_faces_and_a_bundle_without_int8_are_named(two_sheep, tmp_path):
+    cv2.imwrite(str(tmp_path / "a.jpg"), two_sheep)
+    result = run("edge-export", "calibrate", tmp_path / "a.jpg", "-o", tmp_path / "bundle")
+    assert result.returncode == 1 and "more footage with sheep" in result.stderr
+    result = run("barnsight", "analyze", tmp_path / "a.jpg", "--precision", "int8")
+    assert result.returncode == 2 and "edge-export calibrate" in result.stderr
