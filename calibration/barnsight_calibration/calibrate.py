@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,10 @@ import numpy as np
 from barnsight import Analyzer
 from barnsight.backends.backend import INT8_SLACK, TOLERANCES, Backend
 from barnsight.backends.cpu import OnnxNet
-from barnsight.bundle import MODEL_CARD, Bundle, Precision, checksum
-from barnsight.bundle_draft import drafting
+from barnsight.bundle import MANIFEST, MODEL_CARD, Bundle, Precision, checksum
+from barnsight.bundle_draft import check_room_for_bundle, drafting
 from barnsight.cameras.photos import read_photo
-from barnsight.errors import BarnsightError
+from barnsight.errors import BarnsightError, SettingsError
 from barnsight.progress import counted
 from barnsight.vision.arrays import Array
 from barnsight.vision.detector import Net
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 
 LEAST_FACES = 20
 _LEAST_INT8_SHARE = 0.1
+# If the frames kept aside show more drift than the others did, fewer of the layers are tried.
+_RETREATS = (1, 2 / 3, 1 / 3)
 _MOST_SAMPLES = 200
 _PROBE_PIXELS = 400_000
 _TILE_PIXELS = 384
@@ -32,47 +35,67 @@ _TILE_PIXELS = 384
 _SELF_CHECK_SLACK = INT8_SLACK / 2
 
 
-def calibrate(analyzer: Analyzer, frames: list[Path], folder: Path) -> Bundle:
-    """`analyzer` runs the float nets. Every third frame is kept aside, to measure drift on."""
-    bundle, pipeline, aside = analyzer.bundle, analyzer.pipeline, frames[2::3]
-    with drafting(folder) as draft:
-        reference = Reference(pipeline, aside)
-        samples = _samples(pipeline, [frame for frame in frames if frame not in aside])
-        if reference.faces < LEAST_FACES or not samples["pose"]:
-            raise BarnsightError(
-                f"The frames kept aside show {reference.faces} faces, and the check needs "
-                f"{LEAST_FACES}. Give more footage with sheep in it."
-            )
-        start: Precision = "fp16" if "fp16" in bundle.manifest.precisions else "fp32"
-        models, shares = {}, {}
-        # The pose net goes first: it does most of the work in a busy pen.
-        for name in ("pose", "detector"):
-
-            def drift_with(net: Net, name: str = name, others: Pipeline = pipeline) -> Drift | None:
-                if Backend("cpu", "int8", "", {name: net}).disagreement(bundle, _SELF_CHECK_SLACK):
-                    return None
-                return reference.drift(_with(others, name, net))
-
-            quantiser = Quantiser(bundle.onnx(name, start), samples[name])
-            layers = _most_that_pass(name, quantiser, samples[name], drift_with)
-            models[name], shares[name] = quantiser.model(layers), quantiser.share(layers)
-            pipeline = _with(pipeline, name, OnnxNet(models[name]))
-        drift = reference.drift(pipeline)
-        outcome = (
-            f"with {shares['pose']:.0%} of the pose net's multiplications and "
-            f"{shares['detector']:.0%} of the detector's in INT8, {drift} "
-            f"({reference.faces} faces kept aside)"
+def check_destination(source: Bundle, folder: Path) -> None:
+    check_room_for_bundle(folder)
+    if (folder / MANIFEST).exists() and _float_files(Bundle.open(folder)) != _float_files(source):
+        raise SettingsError(
+            f"{folder} holds another model, which would be lost. Choose a new folder, "
+            f"or calibrate that one with --model {folder}."
         )
-        if not drift.acceptable or max(shares.values()) < _LEAST_INT8_SHARE:
-            raise BarnsightError(
-                f"INT8 drifts too far here to be of use: {outcome}. No bundle was written. "
-                "Stay with the float nets, or give more footage."
-            )
-        figures = asdict(drift) | {"faces": reference.faces}
-        figures |= {f"{name}_share": share for name, share in shares.items()}
-        _write(bundle, draft, models, {name: round(value, 4) for name, value in figures.items()})
-    log.info("Calibrated: %s.", outcome)
-    return Bundle.open(folder)
+
+
+def _float_files(bundle: Bundle) -> dict[str, str]:
+    int8 = {net.files.get("int8") for net in bundle.manifest.nets.values()}
+    return {file: digest for file, digest in bundle.manifest.checksums.items() if file not in int8}
+
+
+def calibrate(analyzer: Analyzer, frames: list[Path], folder: Path) -> Bundle:
+    """`analyzer` runs the float nets. Every third frame is kept aside for the last check."""
+    bundle, pipeline, aside = analyzer.bundle, analyzer.pipeline, frames[2::3]
+    check_destination(bundle, folder)
+    choosing, checking = Reference(pipeline, frames[::3]), Reference(pipeline, aside)
+    if (faces := min(choosing.faces, checking.faces)) < LEAST_FACES:
+        raise BarnsightError(
+            f"A third of the frames shows {faces} faces, and the check needs {LEAST_FACES}. "
+            "Give more footage with sheep in it."
+        )
+    samples = _samples(pipeline, [frame for frame in frames if frame not in aside])
+    start: Precision = "fp16" if "fp16" in bundle.manifest.precisions else "fp32"
+    # The pose net goes first: it does most of the work in a busy pen.
+    quantisers = {n: Quantiser(bundle.onnx(n, start), samples[n]) for n in ("pose", "detector")}
+    layers, chosen = {}, pipeline
+    for name, quantiser in quantisers.items():
+        drift_with = partial(_drift_with, bundle, choosing, chosen, name)
+        layers[name] = _most_that_pass(name, quantiser, samples[name], drift_with)
+        chosen = _with(chosen, name, OnnxNet(quantiser.model(layers[name])))
+
+    for kept_share in _RETREATS:
+        kept = {name: ranked[: round(kept_share * len(ranked))] for name, ranked in layers.items()}
+        models = {name: quantiser.model(kept[name]) for name, quantiser in quantisers.items()}
+        shares = {f"{name}_share": q.share(kept[name]) for name, q in quantisers.items()}
+        pose, detector = map(OnnxNet, models.values())
+        drift = checking.drift(replace(pipeline, pose=pose, detector=detector))
+        log.info(
+            "With %.0f%% of the pose net's multiplications and %.0f%% of the detector's in INT8, "
+            "%s, among %d kept aside.", *(100 * s for s in shares.values()), drift, checking.faces,
+        )  # fmt: skip
+        if drift.acceptable and max(shares.values()) >= _LEAST_INT8_SHARE:
+            figures = asdict(drift) | shares | {"faces": checking.faces}
+            with drafting(folder) as draft:
+                _write(bundle, draft, models, {name: round(x, 4) for name, x in figures.items()})
+            return Bundle.open(folder)
+    raise BarnsightError(
+        "INT8 drifts too far here to be of use, so no bundle was written. "
+        "Stay with the float nets, or give more footage."
+    )
+
+
+def _drift_with(
+    bundle: Bundle, reference: Reference, pipeline: Pipeline, name: str, net: Net
+) -> Drift | None:
+    if Backend("cpu", "int8", "", {name: net}).disagreement(bundle, _SELF_CHECK_SLACK):
+        return None
+    return reference.drift(_with(pipeline, name, net))
 
 
 def _with(pipeline: Pipeline, name: str, net: Net) -> Pipeline:

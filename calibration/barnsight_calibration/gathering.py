@@ -81,8 +81,9 @@ class Gathering:
     def _drop_one(self) -> _Kept:
         """From the fullest kind, the frame that is most like another and least in doubt."""
 
-        def fullness(key: tuple[str, bool, bool]) -> float:
-            return (len(self._kinds[key]) - 1) / (_PLACES_WITH_FACES if key[2] else 1)
+        def fullness(key: tuple[str, bool, bool]) -> tuple[float, bool]:
+            spare, has_faces = len(self._kinds[key]) - 1, key[2]
+            return spare / (_PLACES_WITH_FACES if has_faces else 1), not has_faces
 
         kind = self._kinds[max(self._kinds, key=fullness)]
         thumbnails = np.array([kept.thumbnail for kept in kind], float)

@@ -50,9 +50,10 @@ class Quantiser:
             scales, zeros, coded, decoded = (f"{tensor}.{x}" for x in ("scale", "zero", "q", "dq"))
             if scales not in weights:
                 weights[scales], weights[zeros] = scale, np.zeros(scale.shape, np.int8)
-                for kind, source, target in (("Q", tensor, coded), ("Deq", coded, decoded)):
-                    inputs = [source, scales, zeros]
-                    nodes.append(helper.make_node(f"{kind}uantizeLinear", inputs, [target], axis=0))
+                nodes.extend([
+                    helper.make_node("QuantizeLinear", [tensor, scales, zeros], [coded], axis=0),
+                    helper.make_node("DequantizeLinear", [coded, scales, zeros], [decoded], axis=0),
+                ])  # fmt: skip
             return decoded
 
         for node in map(copy.deepcopy, self._model.graph.node):

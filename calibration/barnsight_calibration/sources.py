@@ -22,17 +22,18 @@ _LEAST_CAMERA_FRAMES = 200
 
 
 def from_files(paths: list[Path]) -> Iterator[tuple[str, Image]]:
-    """A file that cannot be read is reported and passed over."""
+    """Each folder named is one source. What cannot be read is reported and passed over."""
     for path in paths:
         if not path.exists():
             raise BarnsightError(f"There is nothing at {path}. Check the path.")
     for path in paths:
-        for file in files_in(path, PHOTO_SUFFIXES | CLIP_SUFFIXES) if path.is_dir() else [path]:
+        kinds = PHOTO_SUFFIXES | CLIP_SUFFIXES
+        for file in files_in(path, kinds, log.warning) if path.is_dir() else [path]:
             try:
-                if file.suffix.lower() in PHOTO_SUFFIXES:
-                    yield file.resolve().parent.name, read_photo(file)
-                else:
-                    yield from ((file.stem, image) for image in _stills(file))
+                images = (
+                    [read_photo(file)] if file.suffix.lower() in PHOTO_SUFFIXES else _stills(file)
+                )
+                yield from ((path.resolve().stem if path.is_dir() else "frame", i) for i in images)
             except VideoError as error:
                 log.warning("Cannot read %s: %s.", file, error)
             except BarnsightError as error:

@@ -26,6 +26,7 @@ class Follower:
         self._pipeline, self._tracker, self._inferred = pipeline, tracker, inferred
         self._shape: tuple[int, ...] = ()
         self._seconds = -math.inf
+        self._following: Following
 
     def __call__(self, image: Image, seconds: float) -> list[Face]:
         job = self.job(PlainPicture(_bgr(image)), seconds)

@@ -13,7 +13,7 @@ from barnsight.analyzer import Analyzer
 from barnsight.backends.backend import Backend
 from barnsight.cameras.decoding import Decoding
 from barnsight.cameras.frame import Frame
-from barnsight.cameras.video import read_video
+from barnsight.cameras.video import is_clip, read_video
 from barnsight.host import cores
 from barnsight.pace import Pace
 from barnsight.progress import progress_bar
@@ -64,7 +64,7 @@ def measure(
         pose=cost.timed("Pose net", plain.pose, clock),
         align=cost.timed("ERT", plain.align, clock),
     )
-    follower = timed.follower()
+    follower, began = timed.follower(), 0.0
 
     def analyse(frame: Frame) -> None:
         (faces,) = timed.run([follower.job(frame, frame.seconds)])
@@ -76,6 +76,9 @@ def measure(
         decode = cost.timed(_DECODING, lambda: next(frames, None), time.thread_time)
         while cost.footage_seconds < seconds and (frame := decode()):
             cost.counts.update(decoded=1)
+            if not is_clip(source):  # a camera's own stamps may be missing, or wrong
+                began = began or time.monotonic()
+                frame.seconds = time.monotonic() - began
             cost.footage_seconds, cost.shape = frame.seconds + frame.period_seconds, frame.shape
             progress.update(task, completed=cost.footage_seconds)
             if pace.is_nearly_due(frame.seconds):

@@ -1,5 +1,6 @@
 """Writes a bundle so that a failure leaves the folder as it was."""
 
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,8 @@ from barnsight.errors import SettingsError
 
 
 def check_room_for_bundle(folder: Path) -> None:
-    if not (folder / MANIFEST).exists() and {file.name for file in folder.glob("*")} - {MODEL_CARD}:
+    others = {file.name for file in folder.glob("*")} - {MODEL_CARD}
+    if folder.is_file() or (others and MANIFEST not in others):
         raise SettingsError(f"{folder} holds other files. Choose a new or empty folder.")
 
 
@@ -24,4 +26,4 @@ def drafting(folder: Path) -> Iterator[Path]:
         folder.mkdir(exist_ok=True)
         for file in sorted(Path(temporary).iterdir(), key=lambda file: file.name == MANIFEST):
             if file.name != MODEL_CARD or not (folder / MODEL_CARD).exists():
-                file.replace(folder / file.name)
+                shutil.move(file, folder / file.name)

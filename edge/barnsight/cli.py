@@ -14,7 +14,7 @@ from barnsight.analyze import analyze_paths
 from barnsight.backends.choice import BackendChoice, PrecisionChoice
 from barnsight.bench import describe_cost, measure
 from barnsight.cameras.video_error import VideoError
-from barnsight.command import new_app, run_app
+from barnsight.command import Model, new_app, run_app
 from barnsight.config import DEFAULT_FPS, Settings
 from barnsight.daemon import Daemon
 from barnsight.demo.show import CLIP, show
@@ -26,7 +26,6 @@ INSTALLED_SETTINGS = Path("/etc/barnsight/barn.yaml")
 
 app = new_app("Sheep head pose and facial landmarks from barn cameras, over MQTT.")
 
-Model = Annotated[Path | None, Option(help="A bundle other than the shipped one.")]
 Backend = Annotated[BackendChoice, Option(help="Where the nets run.")]
 Precision = Annotated[PrecisionChoice, Option(help="Auto takes INT8 only where it is faster.")]
 

@@ -4,11 +4,15 @@ import logging
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
 
 import cv2
 import typer
 
 from barnsight.errors import BarnsightError
+
+Model = Annotated[Path | None, typer.Option(help="A bundle other than the shipped one.")]
 
 
 def new_app(description: str) -> typer.Typer:

@@ -12,8 +12,7 @@ from typer import Argument, Option
 from barnsight import Analyzer
 from barnsight.backends.choice import BackendChoice, PrecisionChoice, open_backend
 from barnsight.bundle import FILE_NAME, Bundle
-from barnsight.bundle_draft import check_room_for_bundle
-from barnsight.command import needing_extra, new_app, run_app
+from barnsight.command import Model, needing_extra, new_app, run_app
 from barnsight.config import Settings
 from barnsight.errors import BarnsightError, SettingsError
 from barnsight.host import default_state_dir
@@ -29,7 +28,6 @@ app = new_app(
 )
 
 BundleFolder = Annotated[Path | None, Argument(help="A bundle other than the shipped one.")]
-Model = Annotated[Path | None, Option(help="A bundle other than the shipped one.")]
 FrameCount = Annotated[int, Option(min=3, max=1000, help="How many frames to keep.")]
 _FOOTAGE = "Photos, clips, or folders of them."
 
@@ -83,10 +81,10 @@ def calibrate(
 ) -> None:
     """Copy a bundle and add INT8 nets, calibrated on your own footage and checked for drift."""
     with needing_extra("calibrate"):
-        from barnsight_calibration.calibrate import calibrate
+        from barnsight_calibration.calibrate import calibrate, check_destination
 
-    check_room_for_bundle(out)
     analyzer = Analyzer(model, "cpu", precision="fp32")
+    check_destination(analyzer.bundle, out)
     with tempfile.TemporaryDirectory() as scratch:
         gathering = Gathering(analyzer.pipeline, Path(scratch), frames)
         gathering.gather(from_files(paths))

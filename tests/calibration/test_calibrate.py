@@ -7,8 +7,10 @@ import pytest
 from barnsight import Analyzer, BarnsightError
 from barnsight.backends.cpu import OnnxNet
 from barnsight.bundle import NET_NAMES, Bundle
+from barnsight.demo.show import CLIP
 from barnsight_calibration.drift import Drift, Reference
 from tests.support.commands import run
+from tests.support.footage import edit_arrays
 from tests.tensorrt.parity import assert_same_faces
 
 onnx = pytest.importorskip("onnx", reason="needs the calibrate extra")
@@ -63,12 +65,18 @@ def test_each_kind_of_drift_is_caught(analyzer, two_sheep, tmp_path, output, cha
 def test_a_result_that_drifts_is_refused(analyzer, two_sheep, tmp_path, monkeypatch):
     from barnsight_calibration import calibrate
 
-    monkeypatch.setattr(calibrate, "_most_that_pass", lambda _, quantiser, *__: quantiser.layers)
-    cv2.imwrite(str(tmp_path / "a.png"), two_sheep // 8)
-    cv2.imwrite(str(tmp_path / "b.png"), np.tile(two_sheep[::2, ::2], (4, 3, 1)))
+    monkeypatch.setattr(calibrate, "_most_that_pass", lambda _, q, *__: list(q.layers))
+    for name in ("a.png", "b.png"):
+        cv2.imwrite(str(tmp_path / name), np.tile(two_sheep[::2, ::2], (4, 3, 1)))
     with pytest.raises(BarnsightError, match="drifts too far"):
         calibrate.calibrate(analyzer, [tmp_path / f"{x}.png" for x in "aab"], tmp_path / "bundle")
     assert sorted(file.name for file in tmp_path.iterdir()) == ["a.png", "b.png"]
+
+
+def test_another_model_in_the_output_folder_is_spared(bundle_copy):
+    edit_arrays(bundle_copy, "ert-0.npz", "leaf_steps", lambda steps: steps / 2)
+    result = run("edge-export", "calibrate", CLIP, "-o", bundle_copy)
+    assert result.returncode == 2 and "holds another model" in result.stderr
 
 
 def test_too_few_faces_and_a_bundle_without_int8_are_named(two_sheep, tmp_path):

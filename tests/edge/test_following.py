@@ -123,6 +123,29 @@ def test_a_covered_face_goes_at_once_and_comes_back(analyzer, straw, with_sheep,
     assert counts[: 11 + hidden_frames] == [1] * 11 + [0] * hidden_frames and counts[-1] == 1
 
 
+def test_a_motionless_face_that_the_net_doubts_for_a_moment_comes_back(analyzer, two_sheep):
+    def doubting(crops):
+        found = analyzer.pipeline.pose(crops)
+        return found | {"score": found["score"] * (0.85 if 1 <= seconds < 2 else 1)}
+
+    doubter, counts = copy(analyzer), []
+    doubter.pipeline = replace(analyzer.pipeline, pose=doubting)
+    follow = doubter.follower()
+    for seconds in np.arange(20) / FPS:
+        counts.append(len(follow(two_sheep, seconds)))
+    assert 0 in counts and counts[-1] == 2
+
+
+@pytest.mark.parametrize("blur", [3, 4, 6])
+def test_a_face_that_comes_into_focus_is_reported_within_a_second(
+    analyzer, straw, with_sheep, blur
+):
+    sharp, follow = with_sheep(np.full_like(straw, 110), 300, 150, 100), analyzer.follower()
+    frames = [cv2.GaussianBlur(sharp, (0, 0), blur)] * 10 + [sharp] * 4
+    counts = [len(follow(frame, index / FPS)) for index, frame in enumerate(frames)]
+    assert counts[-1] == 1
+
+
 def test_an_ear_that_flicks_on_a_still_head_is_followed_at_once(analyzer, two_sheep):
     follow = analyzer.follower(smoothing=False)
     tip = left_to_right(follow(two_sheep, 0))[0].landmarks["right_ear_tip"]

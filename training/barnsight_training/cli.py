@@ -6,37 +6,54 @@ from typing import Annotated
 from typer import Argument, Option
 
 from barnsight import Analyzer
-from barnsight.command import needing_extra, new_app, run_app
-from barnsight.errors import SettingsError
+from barnsight.command import Model, needing_extra, new_app, run_app
 from barnsight.yaml_file import read_yaml
+from barnsight_training import proposals
 
 app = new_app("Train and measure Barnsight's models.")
 
 RecipeFile = Annotated[Path, Argument(help="What to train on, and how, in YAML.")]
-DataFolder = Annotated[Path, Option(help="The folder with the photos and their labels.")]
+DataFolder = Annotated[
+    Path | None, Option(help="The folder with the photos and their labels, if not the recipe's.")
+]
+Fold = Annotated[int, Option(help="One of the recipe's held-out folds.")]
+
+
+@app.command()
+def propose(
+    frames: Annotated[Path, Argument(help="The folder that `edge-export gather` filled.")],
+    model: Model = None,
+) -> None:
+    """Write the model's faces for correcting in CVAT, and a recipe to fine-tune on the result."""
+    start_from = str(model.absolute()) if model else "shipped"
+    faces = proposals.write_proposals(Analyzer(model).pipeline, frames, start_from)
+    print(
+        f"{frames / proposals.PROPOSALS} has {faces} faces. Correct them in CVAT, save the result "
+        f"as {frames / proposals.CORRECTED}, and run: edge-train fit {frames / proposals.RECIPE} -o RUN"
+    )
 
 
 @app.command()
 def fit(
     recipe: RecipeFile,
-    data: DataFolder,
     out: Annotated[Path, Option("--out", "-o", help="The run folder. A run in it is resumed.")],
+    data: DataFolder = None,
 ) -> None:
     """Train the detector, the pose net and the ERT partitions."""
     with needing_extra("train"):
         from barnsight_training.fit import fit
         from barnsight_training.recipe import Recipe
 
-    fit(read_yaml(recipe, Recipe), data, out)
+    fit(read_yaml(recipe, Recipe), data or recipe.parent, out)
     print(f"Done. Next: edge-export bundle {out} -o BUNDLE")
 
 
 @app.command()
 def evaluate(
     recipe: RecipeFile,
-    data: DataFolder,
-    model: Annotated[Path | None, Option(help="A bundle other than the shipped one.")] = None,
-    fold: Annotated[int, Option(help="One of the recipe's held-out folds.")] = 0,
+    data: DataFolder = None,
+    model: Model = None,
+    fold: Fold = 0,
     record: Annotated[bool, Option(help="Write the figures into the bundle's manifest.")] = False,
 ) -> None:
     """Measure a bundle end to end, on whole photos that it did not train on."""
@@ -47,19 +64,32 @@ def evaluate(
     plan = read_yaml(recipe, Recipe)
     analyzer = Analyzer(model)
     manifest = analyzer.bundle.manifest
-    if fold not in manifest.held_out_folds:
-        raise SettingsError(
-            f"The bundle trained on fold {fold}. Choose one of {list(manifest.held_out_folds)}."
-        )
-    photos = [photo for photo in plan.photos(data) if photo.fold == fold]
-    if not photos:
-        raise SettingsError(f"No photo is in fold {fold}. Check the folds of the labels.")
+    photos = plan.test_photos(data or recipe.parent, fold, manifest)
     accuracy = {}
     for group, figures in evaluate(analyzer.pipeline, photos).items():
         accuracy[group] = {name: round(float(value), 4) for name, value in figures.items()}
         print(f"{group:24}", *(f"{name}={value:g}" for name, value in accuracy[group].items()))
     if record:
         manifest.model_copy(update={"accuracy": accuracy}).write(analyzer.bundle.folder)
+
+
+@app.command()
+def compare(
+    recipe: RecipeFile,
+    model: Annotated[Path, Option(help="The new bundle.")],
+    data: DataFolder = None,
+    fold: Fold = 0,
+) -> None:
+    """Set a bundle beside the one that it started from, on the frames kept aside."""
+    with needing_extra("train"):
+        from barnsight_training.comparison import compare
+        from barnsight_training.recipe import Recipe
+
+    plan = read_yaml(recipe, Recipe)
+    old, new = Analyzer(plan.start_from), Analyzer(model)
+    photos = plan.test_photos(data or recipe.parent, fold, new.bundle.manifest)
+    print(f"Old: {old.model_id}. New: {new.model_id}.")
+    print(*compare(old.pipeline, new.pipeline, photos), sep="\n")
 
 
 def main() -> None:

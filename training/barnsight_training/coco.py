@@ -34,7 +34,9 @@ def read_faces(
             photo, category = photos[entry["image_id"]], categories[entry["category_id"]]
             if category["name"] in ("head_from_behind", "other_species"):
                 photo.look_alikes.append(_box(entry))
-            elif face := _face(entry, category, file, by_model):
+            elif category["name"] != "unclear_head" and (
+                face := _face(entry, category, file, by_model)
+            ):
                 photo.faces.append(face)
             else:
                 photo.unclear.append(_box(entry))

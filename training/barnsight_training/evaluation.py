@@ -3,12 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
-from rich.console import Console
-from rich.progress import track
 
+from barnsight.progress import counted
 from barnsight.vision.pipeline import Pipeline
 from barnsight_training.conditions import CONDITIONS, Scene, mirrored, turned
 from barnsight_training.labels import Photo
@@ -22,7 +20,6 @@ from barnsight_training.scoring import (
 )
 
 Report = dict[str, Figures]
-Item = TypeVar("Item")
 
 _LEAST_FACE_PIXELS = 40
 _YAW_BANDS = (0, 15, 40, 180)
@@ -38,7 +35,7 @@ def evaluate(pipeline: Pipeline, photos: list[Photo], thorough: bool = True) -> 
     without_ert = replace(pipeline, align=lambda _, head: head)
     outcomes: list[tuple[Photo, Outcome, Outcome]] = []
     false_faces = {}
-    for photo in _shown(photos, "Photos"):
+    for photo in counted(photos, "Photos"):
         coarse = match(photo.faces, heads := without_ert(photo.image))
         false_faces[photo] = sum(photo.is_background(head.box) for head in heads)
         for before in coarse:
@@ -88,7 +85,7 @@ def _on_copies(pipeline: Pipeline, originals: list[tuple[Photo, Outcome]]) -> Re
     rng = np.random.default_rng(0)
     hard: dict[str, list[Outcome]] = {name: [] for name in CONDITIONS}
     yaw_gaps, roll_steps = [], []
-    for photo, original in _shown(originals, "Copies"):
+    for photo, original in counted(originals, "Copies"):
         image, face, head = photo.image, original.face, original.head
         for name, condition in CONDITIONS.items():
             hard[name].append(outcome_in(condition(rng, image, face)))
@@ -107,7 +104,3 @@ def _on_copies(pipeline: Pipeline, originals: list[tuple[Photo, Outcome]]) -> Re
             "roll_within_3_degrees": (np.abs(np.subtract(roll_steps, _TURN_DEGREES)) <= 3).mean(),
         }
     return report
-
-
-def _shown(items: Sequence[Item], description: str) -> Iterable[Item]:
-    return track(items, description, console=Console(stderr=True), transient=True)

@@ -15,6 +15,8 @@ import cv2
 import numpy as np
 import torch
 
+from barnsight.backends.backend import INPUT
+from barnsight.bundle import Bundle
 from barnsight.command import log_to_stderr
 from barnsight.errors import BarnsightError
 from barnsight.vision.pipeline import Pipeline
@@ -40,6 +42,8 @@ def fit(recipe: Recipe, data: Path, folder: Path) -> None:
     """Do whatever the run folder does not hold yet."""
     photos = recipe.training_photos(data)
     run = Run.start(folder, recipe, photos)
+    if recipe.start_from:
+        _inherit(run, Bundle.open(recipe.start_from))
     log.info("Training on %d faces in %d photos", sum(len(p.faces) for p in photos), len(photos))
     spawn = multiprocessing.get_context("spawn")
     try:
@@ -55,6 +59,17 @@ def fit(recipe: Recipe, data: Path, folder: Path) -> None:
         labelled = np.mean([face.labelled for p in photos for face in p.faces], axis=0) > 0.5
         with replacing(run.samples_path) as file:
             np.savez(file, crops=crops, labelled=labelled)
+
+
+def _inherit(run: Run, bundle: Bundle) -> None:
+    """The trees work to a pixel, which takes more labels than one barn gives, so they are kept."""
+    for index, cascade in enumerate(bundle.aligner().partitions):
+        with replacing(run.partition_path(index)) as file:
+            cascade.save(file)
+    crops = bundle.arrays(bundle.manifest.self_check)[f"pose.{INPUT}"]
+    labelled = [name not in bundle.manifest.inferred for name in bundle.manifest.landmarks]
+    with replacing(run.samples_path) as file:
+        np.savez(file, crops=crops, labelled=labelled)
 
 
 def _train_all(run: Run, data: Path, pool: ProcessPoolExecutor) -> None:

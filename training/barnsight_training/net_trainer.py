@@ -7,10 +7,12 @@ import time
 import numpy as np
 import torch
 
+from barnsight.bundle import Bundle
 from barnsight.errors import SettingsError
 from barnsight_training.detector_task import detector_loss
-from barnsight_training.nets import NETS, DetectorNet
+from barnsight_training.nets import NETS, AnyNet, DetectorNet
 from barnsight_training.pose_task import pose_loss
+from barnsight_training.rebuild import net_from_bundle
 from barnsight_training.run import Run
 from barnsight_training.sampling import Sampler
 
@@ -22,16 +24,7 @@ _CHECKPOINT_STEPS = 100
 def train_net(run: Run, name: str, sampler: Sampler, until_step: int) -> None:
     recipe, checkpoint = run.net_recipe(name), run.checkpoint(name)
     torch.manual_seed(run.recipe.seed)
-    try:
-        net = NETS[name](recipe.backbone, recipe.pretrained)
-    except (AttributeError, OSError, RuntimeError) as error:
-        raise SettingsError(
-            f"Cannot load the backbone {recipe.backbone} ({str(error).splitlines()[0]}). "
-            "Name one of timm's MobileNets, and check that huggingface.co can be reached."
-        ) from None
-    net.to(memory_format=torch.channels_last).train()
-    for stage in net.trunk.stages:
-        stage.train(next(stage.parameters()).requires_grad)
+    net = _first_net(run, name)
     optimiser = torch.optim.AdamW(_parameter_groups(net), weight_decay=0.05, fused=True)
     if checkpoint:
         net.load_state_dict(checkpoint["net"])
@@ -63,6 +56,27 @@ def train_net(run: Run, name: str, sampler: Sampler, until_step: int) -> None:
                 "%s: step %d of %d, loss %.3f, about %.0f min left",
                 name, done, recipe.steps, np.mean(losses[-_CHECKPOINT_STEPS:]), minutes_left,
             )  # fmt: skip
+
+
+def _first_net(run: Run, name: str) -> AnyNet:
+    """As training begins, and set to train."""
+    recipe, start_from = run.net_recipe(name), run.recipe.start_from
+    if start_from:
+        # In evaluation mode, since one barn's statistics must not replace the batch norms'.
+        net = net_from_bundle(Bundle.open(start_from), name)
+        net.trunk.stages[:2].requires_grad_(False)
+        return net.to(memory_format=torch.channels_last)
+    try:
+        net = NETS[name](recipe.backbone, recipe.pretrained)
+    except (AttributeError, OSError, RuntimeError) as error:
+        raise SettingsError(
+            f"Cannot load the backbone {recipe.backbone} ({str(error).splitlines()[0]}). "
+            "Name one of timm's MobileNets, and check that huggingface.co can be reached."
+        ) from None
+    net.to(memory_format=torch.channels_last).train()
+    for stage in net.trunk.stages:
+        stage.train(next(stage.parameters()).requires_grad)
+    return net
 
 
 def _parameter_groups(net: torch.nn.Module) -> list[dict[str, object]]:

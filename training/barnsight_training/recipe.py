@@ -3,14 +3,26 @@
 import csv
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
-from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from barnsight.bundle import NET_NAMES, SHIPPED, Bundle, Manifest
 from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in
-from barnsight.errors import BarnsightError
-from barnsight.yaml_file import FilePath, Section
+from barnsight.errors import BarnsightError, SettingsError
+from barnsight.yaml_file import FilePath, Section, beside_file
 from barnsight_training.coco import fold_by_name, read_bodies, read_faces
 from barnsight_training.labels import Photo
+
+# Short and gentle, so that the nets keep what they know of other barns.
+_FINE_TUNING = {"steps": 600, "learning_rate": 0.0003}
 
 
 class NetRecipe(Section):
@@ -63,7 +75,9 @@ class Recipe(Section):
     # Beside the recipe, naming photos in the data folder.
     model_labels: tuple[FilePath, ...] = ()
     folds: FilePath | None = None
+    start_from: FilePath | None = None
 
+    all_heads_marked: bool = False
     held_out_folds: tuple[int, ...] = (0,)
     score_fold: int | None = None
     swivelled_copies: NonNegativeInt = 3
@@ -72,6 +86,20 @@ class Recipe(Section):
     detector: DetectorRecipe = DetectorRecipe()
     pose: PoseRecipe = PoseRecipe()
     ert: ErtRecipe = ErtRecipe()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_for_fine_tuning(cls, given: Any, info: ValidationInfo) -> Any:
+        if not isinstance(given, dict) or not isinstance(start := given.get("start_from"), str):
+            return given
+        folder = SHIPPED if start == "shipped" else beside_file(Path(start), info)
+        manifest = Bundle.open(folder).manifest
+        nets, tuned = manifest.nets, {"ert": {"yaw_limits": manifest.yaw_limits}}
+        for name in NET_NAMES:
+            if isinstance(own := given.get(name) or {}, dict):
+                inherited = {"min_score": nets[name].min_score, "pretrained": False}
+                tuned[name] = _FINE_TUNING | inherited | own | {"backbone": nets[name].backbone}
+        return {"rounds": 2} | given | tuned | {"start_from": folder}
 
     @model_validator(mode="after")
     def _test_folds_tune_nothing(self) -> "Recipe":
@@ -84,7 +112,9 @@ class Recipe(Section):
         folds = self._folds(data)
         found: list[Photo] = []
         for file in self.labels:
-            found += read_faces(data / file, (data / file).parent, folds)
+            for photo in read_faces(data / file, (data / file).parent, folds):
+                photo.complete |= self.all_heads_marked
+                found.append(photo)
         for file in self.model_labels:
             found += read_faces(file, data, folds, by_model=True)
         for file in self.bodies:
@@ -108,6 +138,15 @@ class Recipe(Section):
             raise BarnsightError("No labelled face lies outside held_out_folds. Label more photos.")
         if not any(photo.complete for photo in photos):
             raise BarnsightError("No photo shows what is not a face. Add a `sheepless` folder.")
+        return photos
+
+    def test_photos(self, data: Path, fold: int, bundle: Manifest) -> list[Photo]:
+        if fold not in bundle.held_out_folds:
+            raise SettingsError(
+                f"The bundle trained on fold {fold}. Choose one of {list(bundle.held_out_folds)}."
+            )
+        if not (photos := [photo for photo in self.photos(data) if photo.fold == fold]):
+            raise SettingsError(f"No photo is in fold {fold}. Check the folds of the labels.")
         return photos
 
     def sets_the_score(self, photo: Photo) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from barnsight.vision.arrays import Array, Box
-from barnsight.vision.boxes import box_at, centre, long_edge
+from barnsight.vision.boxes import SAME_FACE_IOU, box_at, centre, iou, long_edge
 from barnsight.vision.crops import Window
 from barnsight_training.augment import log_uniform, nca_shares
 from barnsight_training.labels import LabelledFace, Photo
@@ -41,6 +41,7 @@ class Sampler:
             Mistake(number, tuple(box), _LOOK_ALIKE_WEIGHT)
             for number, photo in enumerate(photos)
             for box in photo.look_alikes
+            if not any(iou(box, face.box) > SAME_FACE_IOU for face in photo.faces)
         ]
         self._photos, self._mistakes = photos, [*mistakes, *marked]
         self._mistake_shares = np.array([mistake.weight for mistake in self._mistakes])
@@ -80,8 +81,7 @@ class Sampler:
 def _face_shares(faces: list[LabelledFace], people_weight: float) -> Array:
     synthetic = np.array([face.synthetic for face in faces])
     shares = np.ones(len(faces))
-    if not synthetic.all():
-        shares[~synthetic] = nca_shares(np.array([f.pose.yaw for f in faces if not f.synthetic]))
+    shares[~synthetic] = nca_shares(np.array([f.pose.yaw for f in faces if not f.synthetic]))
     # A tiny or mostly hidden face has little to teach, and its labels are the least exact.
     shares *= np.clip([(face.visible.sum() / 6) ** 2 for face in faces], 0.3, 1)
     shares *= np.clip([long_edge(face.box) / 64 for face in faces], 0.3, 1)

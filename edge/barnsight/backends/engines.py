@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 _WORKSPACE_BYTES = 2**30
 _DIGEST_BYTES = 32
+_MOST_FILES = 16
 
 
 class Profile(NamedTuple):
@@ -100,9 +101,11 @@ class EngineCache:
         return self._folder / f"{self._platform}-{net}-{graph}.engine"
 
     def _clear_stale(self) -> None:
-        for path in self._folder.iterdir():
-            ours = path.suffix in (".engine", ".timings", ".partial")
-            if ours and not path.name.startswith(self._platform):
+        ours = (
+            p for p in self._folder.iterdir() if p.suffix in (".engine", ".timings", ".partial")
+        )
+        for age, path in enumerate(sorted(ours, key=os.path.getmtime, reverse=True)):
+            if age >= _MOST_FILES or not path.name.startswith(self._platform):
                 path.unlink(missing_ok=True)
 
 

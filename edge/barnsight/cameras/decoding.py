@@ -43,15 +43,30 @@ class FFmpegDecoder:
         for picture in pictures:
             keyed = self._keyed or picture.key_frame
             self._keyed = keyed and not (picture.is_corrupt or doubtful)
-            whole += [picture] * self._keyed
+            if self._keyed:
+                whole.append(picture)
         return whole
 
     def close(self) -> None:
         pass
 
 
-def nvdec(stream: VideoStream) -> Decoder:
-    software = stream.codec_context
+class NvDecoder(FFmpegDecoder):
+    def __init__(self, stream: VideoStream) -> None:
+        super().__init__(_on_gpu(stream.codec_context))
+        self._fruitless_key_frames = 0
+
+    def decode(self, packet: av.Packet, doubtful: bool) -> list[av.VideoFrame]:
+        if pictures := super().decode(packet, doubtful):
+            self._fruitless_key_frames = 0
+        elif packet.is_keyframe and not doubtful:
+            self._fruitless_key_frames += 1
+        if self._fruitless_key_frames >= _FRUITLESS_KEY_FRAMES:
+            raise DecoderFailed("it gives no pictures")
+        return pictures
+
+
+def _on_gpu(software: VideoCodecContext) -> VideoCodecContext:
     try:
         gpu = HWAccel("cuda", allow_software_fallback=False)
         context = av.CodecContext.create(software.name, "r", gpu)
@@ -60,13 +75,15 @@ def nvdec(stream: VideoStream) -> Decoder:
     assert isinstance(context, VideoCodecContext)
     context.extradata, context.options = software.extradata, dict(software.options)
     context.thread_count = 1
-    return FFmpegDecoder(context)
+    return context
 
 
 def hardware_here() -> tuple[str, Callable[[VideoStream], Decoder]] | None:
     if os.path.exists(JETSON_SIGN):  # noqa: PTH110
         return ("gstreamer", GStreamerDecoder) if shutil.which(LAUNCHER) else None
-    return ("nvdec", nvdec) if os.path.exists(DESKTOP_GPU_SIGN) else None  # noqa: PTH110
+    # Before 18, PyAV drops a picture's key-frame flag and colour tags on its way from the GPU.
+    usable = os.path.exists(DESKTOP_GPU_SIGN) and int(av.__version__.split(".")[0]) >= 18  # noqa: PTH110
+    return ("nvdec", NvDecoder) if usable else None
 
 
 class Decoding:
@@ -75,11 +92,12 @@ class Decoding:
     def __init__(self, camera: str = "", hardware: bool = False) -> None:
         self._camera, self._hardware = camera, hardware_here() if hardware else None
         self.name = "software"
+        self._stream: VideoStream
+        self._decoder: Decoder
 
     def open(self, stream: VideoStream) -> None:
-        self._stream, self._fruitless = stream, 0
-        self.name = "software"
-        self._decoder: Decoder = FFmpegDecoder(stream.codec_context)
+        self._stream, self.name = stream, "software"
+        self._decoder = FFmpegDecoder(stream.codec_context)
         if self._hardware and stream.codec_context.name in _HARDWARE_CODECS:
             self.name, open_decoder = self._hardware
             try:
@@ -89,15 +107,10 @@ class Decoding:
 
     def decode(self, packet: av.Packet, doubtful: bool) -> list[av.VideoFrame]:
         try:
-            pictures = self._decoder.decode(packet, doubtful)
-            keyed = packet.is_keyframe and not doubtful
-            self._fruitless = 0 if pictures else self._fruitless + keyed
-            if self._fruitless >= _FRUITLESS_KEY_FRAMES and self.name == "nvdec":
-                raise DecoderFailed("it gives no pictures")
+            return self._decoder.decode(packet, doubtful)
         except DecoderFailed as error:
             self._give_up(error)
             return self.decode(packet, doubtful)
-        return pictures
 
     def close(self) -> None:
         self._decoder.close()

@@ -1,6 +1,6 @@
 """A decoded frame. Most of it is never looked at in colour, so conversion waits until asked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import av
@@ -30,8 +30,8 @@ class Frame:
     period_seconds: float
     pixel_shape: float
     """Width over height. Many recorders store half the columns, and leave it to the player."""
-    _whole: Image | None = None
-    _converted_pixels: int = 0
+    _whole: Image | None = field(default=None, init=False)
+    _converted_pixels: int = field(default=0, init=False)
 
     @cached_property
     def shape(self) -> tuple[int, ...]:
@@ -73,7 +73,8 @@ class Frame:
     def _stored_as_shown(self) -> bool:
         even = not (self.decoded.width % 2 or self.decoded.height % 2)
         plain = self.pixel_shape == 1 and not self._quarter_turns
-        return even and plain and self.decoded.format.name in _SHARING
+        top_down = all(plane.line_size > 0 for plane in self.decoded.planes)
+        return even and plain and top_down and self.decoded.format.name in _SHARING
 
     def _part(self, top: int, left: int, height: int, width: int) -> Image:
         layout = self.decoded.format.name

@@ -35,6 +35,7 @@ _START_SECONDS = 30.0
 # Decoders keep up to this many pictures back, to put them in order.
 _MOST_HELD = 16
 _PIPE_BYTES = 2**20
+_ODD_FRAMING = "the stream is framed in a way that it cannot take"
 # The first two numbers of a colorimetry, range and matrix, for those that have names.
 _COLORIMETRIES = {"bt601": "2:4", "bt709": "2:3", "bt2020": "2:6", "sRGB": "1:4", "jpeg": "1:4"}
 _FFMPEG_MATRICES = {"3": 1, "6": 9}
@@ -46,7 +47,10 @@ class GStreamerDecoder:
     def __init__(self, stream: VideoStream) -> None:
         codec, self._preamble = stream.codec_context.name, stream.codec_context.extradata or b""
         self._delimiter, self._keyed = _DELIMITERS[codec], False
-        self._to_annex_b = BitStreamFilterContext(f"{codec}_mp4toannexb", stream)
+        try:
+            self._to_annex_b = BitStreamFilterContext(f"{codec}_mp4toannexb", stream)
+        except av.FFmpegError:
+            raise DecoderFailed(_ODD_FRAMING) from None
         if not self._preamble.startswith(b"\0\0"):  # the filter converts and inserts it
             self._preamble = b""
         self._received, self._format = bytearray(), dict[str, str]()
@@ -79,11 +83,13 @@ class GStreamerDecoder:
         self._keyed = (self._keyed or packet.is_keyframe) and not doubtful
         if not self._keyed:
             return []
-        # The filter takes over the packet that it is given.
-        units = self._to_annex_b.filter(av.Packet(bytes(packet)))
-        content, self._preamble = self._preamble + b"".join(map(bytes, units)), b""
         try:
+            # The filter takes over the packet that it is given.
+            units = self._to_annex_b.filter(av.Packet(bytes(packet)))
+            content, self._preamble = self._preamble + b"".join(map(bytes, units)), b""
             pictures = self._exchange(memoryview(content + self._delimiter))
+        except av.FFmpegError:
+            raise DecoderFailed(_ODD_FRAMING) from None
         except OSError:
             raise DecoderFailed("its pipeline ended") from None
         self._unanswered = 0 if pictures else self._unanswered + 1

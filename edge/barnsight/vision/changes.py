@@ -6,14 +6,21 @@ import numpy as np
 from barnsight.vision.arrays import Array
 from barnsight.vision.crops import shrink
 
-CELL_PIXELS = 8
+_CELL_PIXELS = 8
 # Grey levels by which a cell must change: more than the picture's noise, within these bounds.
 _LEAST_CHANGE, _MOST_CHANGE = 3, 10
 # The smallest face covers 4 by 4 cells. Noise changes cells singly.
 _CLUSTER, _CLUSTER_CELLS = (4, 4), 5
 _FLOW_POINTS = 48
+# A movement that leaves more of the change than this did not happen.
+_LEFT_SHARE = 0.8
 # Resampling blurs edges, so this share of a step in brightness is no change.
 _EDGE_SHARE = 0.15
+
+
+def grid_of(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """Rows and columns of cells."""
+    return tuple(max(1, edge // _CELL_PIXELS) for edge in shape[:2])
 
 
 def levels_of(grey: Array, grid: tuple[int, ...]) -> Array:
@@ -43,17 +50,29 @@ def novelty(before: Array, now: Array, moving: Array) -> Array:
 
     A shaking camera or a swinging gate changes many cells, and shows nothing new.
     """
-    changes = cv2.absdiff(before, now)
+    changes = _by_cell(cv2.absdiff(before, now))
+    if (moved := _moved_rigidly(before, now, moving)) is None:
+        return changes
+    left = cv2.absdiff(moved, now)
+    if _by_cell(left)[moving].sum() > _LEFT_SHARE * changes[moving].sum():
+        return changes
+    allowed = cv2.convertScaleAbs(
+        cv2.morphologyEx(moved, cv2.MORPH_GRADIENT, None), alpha=_EDGE_SHARE
+    )
+    return _by_cell(cv2.min(cv2.absdiff(before, now), cv2.subtract(left, allowed)))
+
+
+def _moved_rigidly(before: Array, now: Array, moving: Array) -> Array | None:
     cells = np.argwhere(moving)[:, ::-1]
     points = 2 * cells[np.linspace(0, len(cells) - 1, _FLOW_POINTS, dtype=int)].astype(np.float32)
-    there, found, _ = cv2.calcOpticalFlowPyrLK(before, now, points, None, winSize=(16, 16))
-    if np.count_nonzero(found := found.ravel() == 1) >= 3:
-        matrix, _ = cv2.estimateAffinePartial2D(
-            points[found], there[found], None, cv2.RANSAC, 1, 50
-        )
-        if matrix is not None:
-            moved = cv2.warpAffine(before, matrix, now.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
-            edges = cv2.morphologyEx(moved, cv2.MORPH_GRADIENT, None)
-            allowed = cv2.convertScaleAbs(edges, alpha=_EDGE_SHARE)
-            changes = cv2.min(changes, cv2.subtract(cv2.absdiff(moved, now), allowed))
-    return cv2.resize(changes, moving.shape[::-1], interpolation=cv2.INTER_AREA)
+    there, status, _ = cv2.calcOpticalFlowPyrLK(before, now, points, None, winSize=(16, 16))
+    if np.count_nonzero(found := status.ravel() == 1) < 3:
+        return None
+    matrix, _ = cv2.estimateAffinePartial2D(points[found], there[found], None, cv2.RANSAC, 1, 50)
+    if matrix is None:
+        return None
+    return cv2.warpAffine(before, matrix, now.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+
+
+def _by_cell(sketch: Array) -> Array:
+    return cv2.resize(sketch, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)

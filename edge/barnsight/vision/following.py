@@ -9,6 +9,7 @@ from barnsight.vision.arrays import Array
 from barnsight.vision.batching import Job
 from barnsight.vision.boxes import NO_BOXES, apart_from, distinct, iou
 from barnsight.vision.detector import propose
+from barnsight.vision.doubts import Doubts
 from barnsight.vision.flow import Likeness
 from barnsight.vision.lookout import Lookout
 from barnsight.vision.picture import Picture
@@ -42,41 +43,44 @@ class Following:
 
     def __init__(self, pipeline: Pipeline, shape: tuple[int, ...]) -> None:
         self._pipeline, self._lookout = pipeline, Lookout(shape)
+        self._doubts = Doubts()
         self._known: list[_Known] = []
 
     def heads(self, picture: Picture, seconds: float) -> Job[list[Head]]:
         """The surest first."""
         carried = [replace(k, likeness=k.likeness.carried(picture.grey)) for k in self._known]
-        kept, off_centre = yield from self._look_again(picture, seconds, carried)
+        kept, doubted, leads = yield from self._look_again(picture, seconds, carried)
         taken = _boxes(kept)
         boxes = self._proposals(picture, seconds, taken)
-        if not (carried or len(boxes)):
+        leads += [h for h in self._doubts.due(seconds) if apart_from(h.box[None], boxes).all()]
+        if not (carried or leads or len(boxes)):
             return []
-        found = [
-            self._known_from(picture, head, seconds)
-            for head in (yield from close_in(picture, boxes, off_centre, taken))
-            if head.score >= self._pipeline.min_face_score
-        ]
+        found = []
+        for head in (yield from close_in(picture, boxes, leads, taken)):
+            if head.score >= self._pipeline.min_face_score:
+                found.append(self._known_from(picture, head, seconds))
+            else:
+                doubted.append(head)
         faces = kept + found
         scores = np.array([known.head.score for known in faces])
         self._known = [faces[index] for index in distinct(_boxes(faces), scores, drop_nested=True)]
+        self._doubts.update(doubted, _boxes(self._known), seconds)
         if not len(carried) == len(kept) == len(self._known):
             self._lookout.alert(seconds)
         return [known.head for known in self._known]
 
     def _look_again(
         self, picture: Picture, seconds: float, faces: list[_Known]
-    ) -> Job[tuple[list[_Known], list[Head]]]:
-        """The faces that are where they were expected, and glimpses of those that are not."""
-        if not faces:
-            return [], []
+    ) -> Job[tuple[list[_Known], list[Head], list[Head]]]:
+        """Sorts them into those kept, those that the net now doubts, and those seen off centre."""
         kept: list[_Known] = []
         due: list[_Known] = []
         for known in faces:
             rests = known.likeness.unchanged and seconds < known.looked + _LOOK_SECONDS
             (kept if rests else due).append(known)
-        off_centre = []
-        heads = yield from look_closely(picture, [known.head.box for known in due])
+        doubted: list[Head] = []
+        off_centre: list[Head] = []
+        heads = (yield from look_closely(picture, [known.head.box for known in due])) if due else []
         for known, head in zip(due, heads, strict=True):
             least = self._pipeline.min_face_score
             if known.likeness.unchanged:
@@ -84,11 +88,10 @@ class Following:
             centred = iou(known.head.box, head.box) > _CENTRED_IOU
             if centred and head.score >= least:
                 kept.append(self._known_from(picture, head, seconds))
-                continue
-            self._lookout.forget(known.head.box)
-            if not centred:
-                off_centre.append(head)
-        return kept, off_centre
+            else:
+                self._lookout.forget(known.head.box)
+                (doubted if centred else off_centre).append(head)
+        return kept, doubted, off_centre
 
     def _proposals(self, picture: Picture, seconds: float, taken: Array) -> Array:
         due = self._lookout.is_due(seconds)

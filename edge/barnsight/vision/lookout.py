@@ -8,7 +8,7 @@ import numpy as np
 
 from barnsight.vision.arrays import Array, Box
 from barnsight.vision.boxes import box_at, boxes_of_patches, centre, extent
-from barnsight.vision.changes import CELL_PIXELS, levels_of, novelty, significant, sketch_of
+from barnsight.vision.changes import grid_of, levels_of, novelty, significant, sketch_of
 
 _CHECK_SECONDS, _NEW_SECONDS, _MOVED_SECONDS, _SWEEP_SECONDS = 0.15, 0.55, 5.0, 120.0
 _ALERT_SECONDS, _QUIET_SECONDS, _STIRRING_CELLS = 1.0, 10.0, 16
@@ -32,7 +32,7 @@ class Lookout:
     """
 
     def __init__(self, shape: tuple[int, ...]) -> None:
-        self._grid = tuple(max(1, edge // CELL_PIXELS) for edge in shape[:2])
+        self._grid = grid_of(shape)
         self._cell_pixels = np.tile(np.divide(shape[:2], self._grid)[::-1], 2)
         self._searched_levels = np.full(self._grid, _UNSEARCHED, np.int16)
         self._moved_at = np.full(self._grid, -math.inf)
@@ -63,7 +63,8 @@ class Lookout:
             if seconds > self._next_new + _QUIET_SECONDS:
                 self._next_check = seconds + _DOZING_CHECK_SECONDS
             return None
-        quiet, self._moved_at[changed] = self._moved_at < seconds - _QUIET_SECONDS, seconds
+        quiet = self._moved_at < seconds - _QUIET_SECONDS
+        self._moved_at[changed] = seconds
         stirring = np.count_nonzero(changed & quiet) >= _STIRRING_CELLS
         if not (stirring or seconds < self._alert_until or seconds >= self._next_new):
             return None
@@ -93,6 +94,7 @@ class Lookout:
         )
 
     def _blank(self, cells: Array, faces: Array, value: int = 0) -> Array:
+        """Overwrites the cells around the faces, in place."""
         if len(faces):
             reach = box_at(centre(faces), _FACE_REACH * extent(faces)) / self._cell_pixels
             for left, top, right, bottom in np.maximum(reach, 0).round().astype(int):

@@ -89,7 +89,7 @@ def test_software_takes_over_from_hardware_that_fails(
 ):
     if fault == "nvdec":
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-        monkeypatch.setattr(decoding, "hardware_here", lambda: ("nvdec", decoding.nvdec))
+        monkeypatch.setattr(decoding, "hardware_here", lambda: ("nvdec", decoding.NvDecoder))
     else:
         jetson("nothing" if fault == "absent" else "h264")
         monkeypatch.setattr(gstreamer, "STALL_SECONDS", 2)
@@ -107,10 +107,8 @@ def test_software_takes_over_from_hardware_that_fails(
 def test_a_gpu_that_opens_but_cannot_decode_the_stream_is_given_up(
     barn, watch, two_sheep, monkeypatch
 ):
-    def unfit(_):
-        return decoding.FFmpegDecoder(av.CodecContext.create("mjpeg", "r"))
-
-    monkeypatch.setattr(decoding, "hardware_here", lambda: ("nvdec", unfit))
+    monkeypatch.setattr(decoding, "_on_gpu", lambda _: av.CodecContext.create("mjpeg", "r"))
+    monkeypatch.setattr(decoding, "hardware_here", lambda: ("nvdec", decoding.NvDecoder))
     camera, images = watch(barn.open_camera(two_sheep), hardware=True)
     wait_until(lambda: images)
     assert camera.decoding.name == "software"

@@ -1,0 +1,76 @@
+"""The loop of docs/own-flock.md on the first half of the pen clip, measured on the second half.
+
+python -m benchmarks.own_flock DATA NEW_FOLDER
+
+Stored, model-made labels stand in for the correcting in CVAT.
+"""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from barnsight import Analyzer
+from barnsight.cameras.video import read_video
+from barnsight.yaml_file import read_yaml
+from barnsight_training.coco import read_faces
+from barnsight_training.comparison import compare
+from barnsight_training.labels import Photo
+from barnsight_training.recipe import Recipe
+from benchmarks import pen
+from benchmarks.scenes import write_clip
+from benchmarks.video import RECIPE
+
+LABELS = Path(__file__).with_name("own-flock-model-labelled.json")
+HALF = 238
+
+
+def correct(frames: Path) -> None:
+    coco = json.loads(LABELS.read_bytes())
+    coco["images"] = [image for image in coco["images"] if (frames / image["file_name"]).exists()]
+    gathered = {image["id"] for image in coco["images"]}
+    coco["annotations"] = [entry for entry in coco["annotations"] if entry["image_id"] in gathered]
+    (frames / "corrected.json").write_text(json.dumps(coco))
+    print(f"{len(gathered)} of the gathered frames have labels.")
+
+
+def second_half(data: Path) -> list[Photo]:
+    photos = {}
+    for file in (LABELS, pen.LABELS):
+        entries = json.loads(file.read_bytes())["images"]
+        for entry, photo in zip(entries, read_faces(file, data, {}, by_model=True), strict=True):
+            if entry.get("frame", 0) >= HALF:
+                photos[entry["frame"]], photo.complete = photo, True
+    for index, frame in enumerate(read_video(data / "pen.mp4")):
+        if index in photos:
+            photos[index].image = frame.image()
+    return list(photos.values())
+
+
+def main(data: Path, folder: Path) -> None:
+    def run(line: str) -> None:
+        program, *arguments = line.split()
+        subprocess.run(
+            [Path(sys.executable).with_name(program), *arguments], cwd=folder, check=True
+        )
+
+    folder.mkdir(parents=True)
+    frames = zip(range(HALF), read_video(data / "pen.mp4"), strict=False)
+    write_clip(folder / "first-half.mp4", (frame.image() for _, frame in frames), 30)
+    began = time.monotonic()
+    run("edge-export gather first-half.mp4 --frames 30 -o frames")
+    run("edge-train propose frames")
+    correct(folder / "frames")
+    run("edge-train fit frames/recipe.yaml -o run")
+    run("edge-export bundle run -o my-bundle --name my-flock")
+    run("edge-train compare frames/recipe.yaml --model my-bundle")
+    print(f"The loop took {(time.monotonic() - began) / 60:.1f} minutes.")
+    old, new = Analyzer().pipeline, Analyzer(folder / "my-bundle").pipeline
+    print("The second half:", *compare(old, new, second_half(data)), sep="\n")
+    others = [photo for photo in read_yaml(RECIPE, Recipe).photos(data) if photo.fold == 0]
+    print("Other sheep, and photos without any:", *compare(old, new, others), sep="\n")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]))
