@@ -19,5 +19,10 @@ cameras:
     # username: viewer
     # password_file: trough.secret
     fps: 5
+    # zones:
+    #   hay: [[0, 0.5], [0.4, 1]]
+
+# To open the live view from a phone:
+# web: {host: 0.0.0.0, password_file: web.secret}
 
 state_dir: /var/lib/barnsight

@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from barnsight.errors import SettingsError
+from barnsight.observing.coverage import is_colourless
 from barnsight.progress import counted
-from barnsight.publish.coverage import is_colourless
 from barnsight.vision.arrays import Array, Image
 from barnsight.vision.pipeline import Pipeline
 from barnsight.vision.scheme import CORE

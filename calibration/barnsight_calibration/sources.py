@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from barnsight.cameras.camera import Camera
-from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in, read_photo
+from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in, is_photo, read_photo
 from barnsight.cameras.video import CLIP_SUFFIXES, read_video
 from barnsight.cameras.video_error import VideoError
 from barnsight.config import Settings
 from barnsight.errors import BarnsightError
+from barnsight.observing.zones import Zones
 from barnsight.pace import Pace
 from barnsight.vision.arrays import Image
 
@@ -30,9 +31,7 @@ def from_files(paths: list[Path]) -> Iterator[tuple[str, Image]]:
         kinds = PHOTO_SUFFIXES | CLIP_SUFFIXES
         for file in files_in(path, kinds, log.warning) if path.is_dir() else [path]:
             try:
-                images = (
-                    [read_photo(file)] if file.suffix.lower() in PHOTO_SUFFIXES else _stills(file)
-                )
+                images = [read_photo(file)] if is_photo(file) else _stills(file)
                 yield from ((path.resolve().stem if path.is_dir() else "frame", i) for i in images)
             except VideoError as error:
                 log.warning("Cannot read %s: %s.", file, error)
@@ -64,7 +63,8 @@ def from_cameras(settings: Settings, seconds: float) -> Iterator[tuple[str, Imag
             time.sleep(step)
             for name, camera in cameras.items():
                 if arrival := camera.take():
-                    yield name, arrival.frame.image()
+                    its = settings.cameras[name]
+                    yield name, Zones({}, its.masks).masked(arrival.frame.image())
     finally:
         for camera in cameras.values():
             camera.stop()

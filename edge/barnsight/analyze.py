@@ -6,26 +6,37 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
 
 from barnsight.analyzer import Analyzer
 from barnsight.cameras.clip_writer import ClipWriter
-from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in, read_photo
+from barnsight.cameras.frame import Frame
+from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in, is_photo, read_photo
 from barnsight.cameras.video import CLIP_SUFFIXES, read_video
 from barnsight.cameras.video_error import VideoError
 from barnsight.errors import BarnsightError
+from barnsight.observing.zones import Zones
 from barnsight.progress import progress_bar
 from barnsight.publish.messages import SCHEMA, Message, encode, frame_fields
-from barnsight.vision.drawing import draw_faces
+from barnsight.vision.arrays import Image
+from barnsight.vision.drawing import draw_faces, draw_outlines
+from barnsight.vision.face import Face
 
 log = logging.getLogger(__name__)
 
 
-def analyze_paths(
-    analyzer: Analyzer, paths: list[Path], draw: Path | None, smoothing: bool
-) -> bool:
+@dataclass(frozen=True)
+class Treatment:
+    draw: Path | None = None
+    smoothing: bool = True
+    zones: Zones = field(default_factory=lambda: Zones({}, {}))
+    on_frame: Callable[[Frame, list[Face]], None] = field(default=lambda *_: None)
+
+
+def analyze_paths(analyzer: Analyzer, paths: list[Path], treatment: Treatment) -> bool:
     """Print a line for each photo or frame. False if anything could not be read."""
     failures = []
 
@@ -39,10 +50,10 @@ def analyze_paths(
     with progress_bar(hidden=sys.stdout.isatty()) as progress:
         task = progress.add_task("", total=len(files))
         for file in files:
-            if file.suffix.lower() in PHOTO_SUFFIXES:
-                results = _photo(analyzer, file, _drawing_path(draw, file, ".jpg", taken))
-            else:
-                results = _clip(analyzer, file, _drawing_path(draw, file, ".mp4", taken), smoothing)
+            work, suffix = (_photo, ".jpg") if is_photo(file) else (_clip, ".mp4")
+            results = work(
+                analyzer, file, _drawing_path(treatment.draw, file, suffix, taken), treatment
+            )
             head = {"schema": SCHEMA, "source": str(file), "model": analyzer.model_id}
             try:
                 for count, fields in enumerate(results, 1):
@@ -75,25 +86,35 @@ def _drawing_path(folder: Path | None, file: Path, suffix: str, taken: set[Path]
     return path
 
 
-def _photo(analyzer: Analyzer, file: Path, drawing: Path | None) -> Iterator[Message]:
+def _photo(
+    analyzer: Analyzer, file: Path, drawing: Path | None, treatment: Treatment
+) -> Iterator[Message]:
     image = read_photo(file)
-    faces = analyzer.analyze(image)
+    faces = treatment.zones.placed(analyzer.analyze(image), image.shape)
     if drawing:
-        drawing.write_bytes(cv2.imencode(".jpg", draw_faces(image, faces))[1].tobytes())
+        drawing.write_bytes(
+            cv2.imencode(".jpg", _drawn(image, faces, treatment.zones))[1].tobytes()
+        )
     yield frame_fields(image, faces)
 
 
+def _drawn(image: Image, faces: list[Face], zones: Zones) -> Image:
+    return draw_faces(draw_outlines(zones.masked(image), zones.outlines.values()), faces)
+
+
 def _clip(
-    analyzer: Analyzer, file: Path, drawing: Path | None, smoothing: bool
+    analyzer: Analyzer, file: Path, drawing: Path | None, treatment: Treatment
 ) -> Iterator[Message]:
-    follow = analyzer.follower(smoothing)
+    follow = analyzer.follower(treatment.smoothing)
     with ExitStack() as stack:
         writer = stack.enter_context(closing(ClipWriter(drawing))) if drawing else None
         try:
             for index, frame in enumerate(read_video(file)):
                 (faces,) = analyzer.run([follow.job(frame, frame.seconds)])
+                faces = treatment.zones.placed(faces, frame.shape)
+                treatment.on_frame(frame, faces)
                 if writer:
-                    drawn = draw_faces(frame.image(), faces)
+                    drawn = _drawn(frame.image(), faces, treatment.zones)
                     writer.write(drawn, frame.seconds, frame.period_seconds)
                 yield frame_fields(frame, faces, index=index, seconds=round(frame.seconds, 3))
         except VideoError as error:

@@ -1,5 +1,6 @@
 """`barnsight bench`: what each stage costs on this computer, and how many cameras that allows."""
 
+import logging
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -14,10 +15,14 @@ from barnsight.backends.backend import Backend
 from barnsight.cameras.decoding import Decoding
 from barnsight.cameras.frame import Frame
 from barnsight.cameras.video import is_clip, read_video
+from barnsight.cameras.video_error import VideoError
+from barnsight.config import Settings
 from barnsight.host import cores
 from barnsight.pace import Pace
 from barnsight.progress import progress_bar
 from barnsight.publish.messages import encode, frame_fields
+
+log = logging.getLogger(__name__)
 
 # Cameras that share cores also share caches, and delay soars on a computer with no time to spare.
 _USABLE_SHARE = 0.6
@@ -50,7 +55,22 @@ class Cost:
         return _USABLE_SHARE * self.footage_seconds * min(limits)
 
 
-def measure(
+def bench_cameras(analyzer: Analyzer, settings: Settings, seconds: float) -> bool:
+    """Print each camera's cost. False if one could not be read."""
+    readable = True
+    for name, camera in settings.cameras.items():
+        try:
+            cost = _measure(
+                analyzer, name, camera.source, camera.fps, seconds, settings.hardware_decoding
+            )
+            print(*_describe(name, cost, analyzer.backend), "", sep="\n")
+        except VideoError as error:
+            log.error("Cannot read %s: %s. Check its path or url.", name, error)
+            readable = False
+    return readable
+
+
+def _measure(
     analyzer: Analyzer, name: str, source: str | Path, fps: float, seconds: float, hardware: bool
 ) -> Cost:
     """Decodes and analyses as the daemon would, but on one thread."""
@@ -89,7 +109,7 @@ def measure(
     return cost
 
 
-def describe_cost(name: str, cost: Cost, backend: Backend) -> Iterator[str]:
+def _describe(name: str, cost: Cost, backend: Backend) -> Iterator[str]:
     counts, seconds, (height, width) = cost.counts, cost.footage_seconds, cost.shape[:2]
     yield (
         f"{name}: {width}x{height} at {counts['decoded'] / seconds:.0f} fps, {cost.decoder} "

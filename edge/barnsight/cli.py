@@ -1,8 +1,10 @@
 """The `barnsight` command."""
 
 import logging
-import sys
+import os
 from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -10,22 +12,28 @@ import typer
 from typer import Argument, Option
 
 from barnsight import Analyzer, __version__
-from barnsight.analyze import analyze_paths
+from barnsight.analyze import Treatment, analyze_paths
 from barnsight.backends.choice import BackendChoice, PrecisionChoice
-from barnsight.bench import describe_cost, measure
-from barnsight.cameras.video_error import VideoError
+from barnsight.bench import bench_cameras
 from barnsight.command import Model, new_app, run_app
-from barnsight.config import DEFAULT_FPS, Settings
+from barnsight.config import RecorderSettings, Settings
 from barnsight.daemon import Daemon
 from barnsight.demo.show import CLIP, show
 from barnsight.doctor import Finding, about_this_device, adopt_service_folders, examine
-from barnsight.errors import SettingsError
+from barnsight.errors import BarnsightError, SettingsError
+from barnsight.observing.zones import Zones
+from barnsight.recording.footage import FootageRecorder, Provenance, start_of_clip, view_of
+from barnsight.recording.recorder import Recorder
+from barnsight.recording.recording import open_recording
+from barnsight.recording.summarize import write_summaries
+from barnsight.recording.times import time_zone
 from barnsight.yaml_file import read_yaml
 
 INSTALLED_SETTINGS = Path("/etc/barnsight/barn.yaml")
 
 app = new_app("Sheep head pose and facial landmarks from barn cameras, over MQTT.")
 
+TimeZone = Annotated[str | None, Option(help="Such as Europe/London, if not this computer's.")]
 Backend = Annotated[BackendChoice, Option(help="Where the nets run.")]
 Precision = Annotated[PrecisionChoice, Option(help="Auto takes INT8 only where it is faster.")]
 
@@ -89,10 +97,53 @@ def analyze(
     backend: Backend = BackendChoice.AUTO,
     precision: Precision = PrecisionChoice.AUTO,
     smoothing: Annotated[bool, Option(help="Steady the faces in clips.")] = True,
+    csv: Annotated[Path | None, Option(help="Also record one clip in this folder.")] = None,
+    start: Annotated[str | None, Option(help="When that clip began: 2026-12-31 06:00.")] = None,
+    timezone: TimeZone = None,
+    camera: Annotated[str | None, Option(help="The camera that took the footage.")] = None,
+    config: Annotated[
+        Path | None, Option(help="Settings with its zones and masks.", readable=False)
+    ] = None,
 ) -> None:
     """Print one line of JSON for every photo or frame."""
-    if not analyze_paths(Analyzer(model, backend, precision=precision), paths, draw, smoothing):
-        raise typer.Exit(1)
+    device, camera, view = view_of(config, camera)
+    began = start_of_clip(paths, csv, start, timezone)
+    analyzer = Analyzer(model, backend, precision=precision)
+    treatment = Treatment(draw, smoothing, Zones(view.zones, view.masks))
+    with ExitStack() as stack:
+        if csv and began:
+            recording = stack.enter_context(open_recording(csv))
+            recorder = FootageRecorder(
+                recording, Provenance(device, camera, began), view, analyzer, smoothing
+            )
+            treatment = replace(treatment, on_frame=stack.enter_context(closing(recorder)).see)
+        readable = analyze_paths(analyzer, paths, treatment)
+    raise typer.Exit(0 if readable else 1)
+
+
+@app.command()
+def record(
+    out: Annotated[Path, Option("--out", "-o", help="The folder for the daily CSV files.")],
+    config: Annotated[
+        Path | None,
+        Option(help="Settings that name the broker, if not this computer's.", readable=False),
+    ] = None,
+) -> None:
+    """Write every device's faces, visits and coverage to CSV files, until stopped."""
+    settings = read_yaml(config, RecorderSettings) if config else RecorderSettings()
+    with open_recording(out) as recording:
+        Recorder(settings.mqtt, recording).run()
+
+
+@app.command()
+def summarize(
+    recording: Annotated[Path, Argument(help="The folder that `record` or `analyze` wrote.")],
+    out: Annotated[Path, Option("--out", "-o", help="The folder for the table and plots.")],
+    animals: Annotated[Path | None, Option(help="A CSV of who was where and when.")] = None,
+    timezone: TimeZone = None,
+) -> None:
+    """Sum a recording by the hour, for each camera and zone or for each animal."""
+    print(*write_summaries(recording, out, animals, time_zone(timezone)), sep="\n")
 
 
 @app.command()
@@ -103,31 +154,25 @@ def bench(
     ] = None,
     seconds: Annotated[float, Option(min=1, max=3600, help="How much of each.")] = 20,
     model: Model = None,
-    backend: Backend = BackendChoice.AUTO,
-    precision: Precision = PrecisionChoice.AUTO,
+    backend: Annotated[BackendChoice | None, Option(help="Where the nets run.")] = None,
+    precision: Annotated[PrecisionChoice | None, Option(help="Of the nets.")] = None,
 ) -> None:
     """Time each stage on this computer, and tell how many cameras it will carry."""
     if clip and config:
         raise SettingsError("Name either a clip, or cameras with --config.")
     if config:
         settings = read_yaml(config, Settings)
-        analyzer = Analyzer(
-            settings.model, settings.backend, settings.state_dir, settings.precision
+    elif os.access(clip := clip or CLIP, os.R_OK) and clip.is_file():
+        settings = Settings.model_validate(
+            {"device": "bench", "cameras": {"clip": {"url": str(clip.absolute())}}}
         )
-        sources = {name: (c.source, c.fps) for name, c in settings.cameras.items()}
     else:
-        analyzer = Analyzer(model, backend, precision=precision)
-        sources = {str(clip or "The demo clip"): (clip or CLIP, DEFAULT_FPS)}
-    hardware_decoding = bool(config) and settings.hardware_decoding
-    failed = False
-    for name, (source, fps) in sources.items():
-        try:
-            cost = measure(analyzer, name, source, fps, seconds, hardware_decoding)
-            print(*describe_cost(name, cost, analyzer.backend), "", sep="\n")
-        except VideoError as error:
-            print(f"Cannot read {name}: {error}. Check its path or url.", file=sys.stderr)
-            failed = True
-    raise typer.Exit(int(failed))
+        raise BarnsightError(f"There is no clip at {clip} that can be read. Check the path.")
+    analyzer = Analyzer(
+        model or settings.model, backend or settings.backend, settings.state_dir,
+        precision or settings.precision,
+    )  # fmt: skip
+    raise typer.Exit(0 if bench_cameras(analyzer, settings, seconds) else 1)
 
 
 @app.command()

@@ -6,11 +6,14 @@ import re
 import socket
 import ssl
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import SplitResult, quote, urlsplit
 
+import cv2
+import numpy as np
 from pydantic import (
     AfterValidator,
+    BeforeValidator,
     Field,
     SecretStr,
     ValidationInfo,
@@ -20,15 +23,17 @@ from pydantic import (
 
 from barnsight.backends.choice import BackendChoice, PrecisionChoice
 from barnsight.cameras.video import is_clip
+from barnsight.observing.zones import outline_of
 from barnsight.yaml_file import FilePath, Section, beside_file
 
 MAX_CAMERAS = 64
 DEFAULT_FPS = 5
+_MOST_CORNERS = 64
 _TLS_PORT = 8883
 _STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
 
 
-def _topic_level(name: str) -> str:
+def topic_level(name: str) -> str:
     if not 0 < len(name) <= 64 or not name.isprintable() or set(name) & set("/+#"):
         raise ValueError("cannot be part of a topic. Use 1 to 64 characters without /, + or #.")
     return name
@@ -40,6 +45,27 @@ def _host(name: str) -> str:
             "is not a host name or address. Leave out mqtt://, any login and the port."
         )
     return name
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _fractions(given: Any) -> Any:
+    try:
+        corners = np.array(given, float)
+    except (TypeError, ValueError):
+        corners = np.empty(0)
+    if corners.shape[1:] != (2,) or not 2 <= len(corners) <= _MOST_CORNERS:
+        raise ValueError(f"needs 2 to {_MOST_CORNERS} corners, such as [[0, 0.5], [0.4, 1]].")
+    if not ((corners >= 0) & (corners <= 1)).all():
+        raise ValueError("has a corner outside the picture. Use fractions of it, from 0 to 1.")
+    if not cv2.contourArea(outline_of(corners.tolist())):
+        raise ValueError("has no area. Give two opposite corners, or all in order around it.")
+    return given
 
 
 def _secret_in(path: Path) -> SecretStr:
@@ -66,29 +92,37 @@ def _readable(path: Path) -> Path:
     return path
 
 
-Name = Annotated[str, AfterValidator(_topic_level)]
+Name = Annotated[str, AfterValidator(topic_level)]
 Host = Annotated[str, AfterValidator(_host)]
 Port = Annotated[int, Field(ge=1, le=65535)]
 Rate = Annotated[float, Field(gt=0, le=1000)]
+Outline = Annotated[list[tuple[float, float]], BeforeValidator(_fractions)]
 SecretFile = Annotated[Path, AfterValidator(_credential_or_file), AfterValidator(_readable)]
 
 
-class Login(Section):
-    username: str | None = None
+class Password(Section):
     password: SecretStr | None = None
     password_file: SecretFile | None = None
 
     @model_validator(mode="after")
-    def _one_password(self) -> "Login":
+    def _one_password(self) -> "Password":
         if self.password is not None and self.password_file:
             raise ValueError("has both password and password_file. Keep one.")
-        if (self.password is not None or self.password_file) and not self.username:
-            raise ValueError("has a password but no username. Add one.")
         return self
 
     def plain_password(self) -> str | None:
         secret = _secret_in(self.password_file) if self.password_file else self.password
         return None if secret is None else secret.get_secret_value()
+
+
+class Login(Password):
+    username: str | None = None
+
+    @model_validator(mode="after")
+    def _has_username(self) -> "Login":
+        if (self.password is not None or self.password_file) and not self.username:
+            raise ValueError("has a password but no username. Add one.")
+        return self
 
 
 class MqttSettings(Login):
@@ -126,11 +160,7 @@ class MqttSettings(Login):
     @property
     def exposed(self) -> bool:
         """Whether messages and the login cross a network in the clear."""
-        try:
-            local = ipaddress.ip_address(self.host).is_loopback
-        except ValueError:
-            local = self.host == "localhost"
-        return not local and not self.encrypted
+        return not _is_loopback(self.host) and not self.encrypted
 
     def tls_context(self) -> ssl.SSLContext:
         """Always verifying. It reads the files afresh, so renewed certificates need no restart."""
@@ -148,11 +178,16 @@ class MqttSettings(Login):
         return context
 
 
-class CameraSettings(Login):
-    url: SecretStr | None = None
-    url_file: SecretFile | None = None
+class ViewSettings(Section):
     fps: Rate = DEFAULT_FPS
     publish_fps: Rate | None = None
+    zones: dict[Name, Outline] = Field(default_factory=dict)
+    masks: dict[Name, Outline] = Field(default_factory=dict)
+
+
+class CameraSettings(ViewSettings, Login):
+    url: SecretStr | None = None
+    url_file: SecretFile | None = None
     _source: str | Path
 
     @model_validator(mode="after")
@@ -210,9 +245,33 @@ def _local(name: str, info: ValidationInfo) -> Path:
     )
 
 
-class WebSettings(Section):
+class WebSettings(Password):
+    enabled: bool = True
     host: Host = "127.0.0.1"
     port: Port = 8740
+    allowed_hosts: tuple[Host, ...] = ()
+    username: str | None = None
+
+    @model_validator(mode="after")
+    def _guarded(self) -> "WebSettings":
+        if self.plain_password() == "":
+            raise ValueError("has an empty password. Choose one.")
+        if self.enabled and not _is_loopback(self.host) and self.plain_password() is None:
+            raise ValueError(
+                f"would show the cameras to anyone who can reach {self.host}. "
+                "Add a password_file, or set host to 127.0.0.1."
+            )
+        return self
+
+    @property
+    def url(self) -> str:
+        host = socket.gethostname() if self.host in ("0.0.0.0", "::") else self.host
+        return f"http://{f'[{host}]' if ':' in host else host}:{self.port}/"
+
+
+class HomeAssistantSettings(Section):
+    enabled: bool = True
+    prefix: Name = "homeassistant"
 
 
 class Settings(Section):
@@ -226,7 +285,9 @@ class Settings(Section):
     outbox_mb: float = Field(1000, ge=1, le=1_000_000)
     smoothing: bool = True
     hardware_decoding: bool = True
-    web: WebSettings | None = None
+    crops_mb: float = Field(0, ge=0, le=1_000_000)
+    web: WebSettings = WebSettings()
+    home_assistant: HomeAssistantSettings = HomeAssistantSettings()
 
     @field_validator("cameras")
     @classmethod
@@ -234,3 +295,19 @@ class Settings(Section):
         if not 1 <= len(cameras) <= MAX_CAMERAS:
             raise ValueError(f"lists {len(cameras)} cameras. List 1 to {MAX_CAMERAS}.")
         return cameras
+
+
+class RecorderSettings(Section):
+    """A file with `mqtt` alone will do, and so will a daemon's."""
+
+    mqtt: MqttSettings = MqttSettings()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_the_daemons(cls, given: Any) -> Any:
+        others = Settings.model_fields.keys() - cls.model_fields.keys()
+        return (
+            {k: v for k, v in given.items() if k not in others}
+            if isinstance(given, dict)
+            else given
+        )

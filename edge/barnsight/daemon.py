@@ -4,72 +4,90 @@ import logging
 import signal
 import time
 
-from barnsight import __version__, host
+from barnsight import host
 from barnsight.analyzer import Analyzer
 from barnsight.bell import Bell
-from barnsight.cameras.camera import Arrival
-from barnsight.config import Settings
+from barnsight.config import CameraSettings, Settings
 from barnsight.errors import BarnsightError
+from barnsight.observing.observer import COVERAGE_SECONDS, Observer, Report
+from barnsight.observing.portraits import CropFolder, Portraits
+from barnsight.observing.today import Today
+from barnsight.overview import Overview
 from barnsight.pace import Pace
-from barnsight.publish.messages import Envelopes, Message, encode, model_message
+from barnsight.publish.home_assistant import Discovery
+from barnsight.publish.messages import Envelopes, encode, in_force, model_message
 from barnsight.publish.mqtt import OFFLINE, ONLINE, Publisher
 from barnsight.publish.outbox import Outbox, outbox_path
-from barnsight.vision.face import Face
 from barnsight.watch import Watch
+from barnsight.web.server import LiveView
 from barnsight.workers import Workers
 
 log = logging.getLogger(__name__)
 
 STATS_SECONDS = 10
-COVERAGE_SECONDS = 60
-_WATCHDOG_SECONDS = 1
-_STATUS_SECONDS = 0.5
+# Home Assistant stores every change of state.
+SUMMARY_SECONDS, HEALTH_SECONDS = 30, 60
+_FIRST_STATE_SECONDS = 5
+_CHECK_SECONDS, _WATCHDOG_SECONDS, _LISTEN_SECONDS = 0.5, 1, 10
 _THREAD_STOP_SECONDS = 2.0
 
 
 class Daemon:
     def __init__(self, settings: Settings) -> None:
-        if settings.web:
-            log.warning("The web settings have no effect: this version has no live view.")
         if settings.mqtt.exposed:
             log.warning("Others on the network can read what goes to the broker. Set mqtt.tls.")
-        self._settings, self._state_dir = settings, settings.state_dir or host.default_state_dir()
-        self._analyzer = Analyzer(
-            settings.model, settings.backend, self._state_dir, settings.precision
+        device, state_dir = settings.device, settings.state_dir or host.default_state_dir()
+        self._settings, self._bell, self._stopping = settings, Bell(), False
+        self._analyzer = Analyzer(settings.model, settings.backend, state_dir, settings.precision)
+        self._envelopes = Envelopes(device, self._analyzer.model_id)
+        outbox = Outbox(outbox_path(state_dir, device), round(settings.outbox_mb * 1e6))
+        discovery = Discovery(settings.home_assistant.prefix, device, settings.cameras)
+        self._publisher = Publisher(
+            settings.mqtt, device, outbox, discovery if settings.home_assistant.enabled else None
         )
-        self._envelopes = Envelopes(settings.device, self._analyzer.model_id)
-        path = outbox_path(self._state_dir, settings.device)
-        self._outbox = Outbox(path, round(settings.outbox_mb * 1e6))
-        self._publisher = Publisher(settings.mqtt, settings.device, self._outbox)
-        self._bell, self._stopping = Bell(), False
-        self._workers = Workers(self._analyzer, self._publish_faces)
-        self._watches = [
-            Watch(
-                name, camera, self._analyzer.follower(settings.smoothing), self._workers.add,
-                settings.hardware_decoding,
-            )
-            for name, camera in settings.cameras.items()
-        ]  # fmt: skip
+        self._today = Today(state_dir / f"today-{device}.json", list(settings.cameras))
+        self._crops = CropFolder(state_dir / "crops", settings.crops_mb * 1e6)
+        self._workers = Workers(self._analyzer)
+        self._watches = [self._watch(name, camera) for name, camera in settings.cameras.items()]
+        self._overview = Overview(
+            device, self._analyzer, self._publisher, outbox, self._today, state_dir, self._watches
+        )
+        self._live_view = LiveView(settings.web, self._overview, self._crops.folder)
+
+    def _watch(self, name: str, camera: CameraSettings) -> Watch:
+        settings = self._settings
+        portraits = Portraits(self._crops, self._envelopes.run) if settings.crops_mb else None
+        conditions = in_force(self._analyzer, camera, settings.smoothing)
+        return Watch(
+            name, camera, self._analyzer.follower(settings.smoothing),
+            Observer(camera, conditions, time.monotonic(), portraits),
+            self._workers.add, self._send, settings.hardware_decoding,
+        )  # fmt: skip
 
     def run(self) -> None:
         """Until SIGTERM or SIGINT."""
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
-        self._publisher.retain(
-            "model", encode(model_message(self._analyzer, self._settings.smoothing))
-        )
+        model = model_message(self._analyzer, self._settings.smoothing)
+        self._publisher.retain("model", encode(model))
+        self._publish_summaries()
         self._publisher.start()
         self._workers.start()
         for watch in self._watches:
             watch.camera.start()
+        self._live_view.listen()
         host.tell_systemd("READY=1")
         chores = [
-            (Pace(1 / seconds, due=time.monotonic() + seconds), chore)
-            for seconds, chore in (
-                (_STATUS_SECONDS, self._publish_statuses),
-                (_WATCHDOG_SECONDS, self._feed_watchdog),
-                (STATS_SECONDS, self._publish_stats),
-                (COVERAGE_SECONDS, self._publish_coverage),
+            (Pace(1 / seconds, due=time.monotonic() + first_seconds), chore)
+            for first_seconds, seconds, chore in (
+                (_CHECK_SECONDS, _CHECK_SECONDS, self._check_cameras),
+                (_WATCHDOG_SECONDS, _WATCHDOG_SECONDS, self._feed_watchdog),
+                (_WATCHDOG_SECONDS, _WATCHDOG_SECONDS, self._save),
+                (_LISTEN_SECONDS, _LISTEN_SECONDS, self._live_view.listen),
+                (STATS_SECONDS, STATS_SECONDS, self._publish_stats),
+                (_FIRST_STATE_SECONDS, SUMMARY_SECONDS, self._publish_summaries),
+                (STATS_SECONDS, HEALTH_SECONDS, self._publish_health),
+                (COVERAGE_SECONDS, COVERAGE_SECONDS, self._publish_coverage),
             )
         ]
         try:
@@ -86,21 +104,16 @@ class Daemon:
         self._stopping = True
         self._bell.ring()
 
-    def _publish_faces(self, watch: Watch, arrival: Arrival, faces: list[Face]) -> None:
-        # The chore would be too late for its status to go out ahead of its first faces.
-        if not watch.camera.fault:
-            self._publisher.retain(f"{watch.name}/status", ONLINE)
-        if fields := watch.note(arrival, faces):
-            self._send(watch.name, "faces", fields, arrival.monotonic, arrival.unix_time)
+    def _send(self, camera: str, report: Report) -> None:
+        if report.kind == "faces":  # the chore would be too late to precede the first of them
+            self._publisher.retain(f"{camera}/status", ONLINE)
+        envelope = self._envelopes.next(camera, report.kind, *report.moment)
+        self._publisher.send(f"{camera}/{report.kind}", encode(envelope | report.fields))
+        self._overview.note(camera, report)
 
-    def _send(
-        self, camera: str, kind: str, fields: Message, monotonic: float, unix_time: float
-    ) -> None:
-        envelope = self._envelopes.next(camera, kind, monotonic, unix_time)
-        self._publisher.send(f"{camera}/{kind}", encode(envelope | fields))
-
-    def _publish_statuses(self) -> None:
+    def _check_cameras(self) -> None:
         for watch in self._watches:
+            watch.check()
             self._publisher.retain(
                 f"{watch.name}/status", OFFLINE if watch.camera.fault else ONLINE
             )
@@ -111,48 +124,44 @@ class Daemon:
         if not (self._publisher.working and all(watch.camera.working for watch in self._watches)):
             raise BarnsightError("The disk hangs, or a part of the daemon failed as shown above.")
         if self._workers.have_progressed():
+            self._overview.progressed = time.monotonic()
             host.tell_systemd("WATCHDOG=1")
 
+    def _save(self) -> None:
+        self._crops.tend()
+        self._today.save(time.monotonic())
+
     def _publish_stats(self) -> None:
-        now, free_bytes = time.monotonic(), host.free_bytes(self._state_dir)
-        outbox = self._outbox.state
-        stats = self._envelopes.stamp(now, time.time()) | {
-            "cameras": {watch.name: watch.take_stats(now) for watch in self._watches},
-            "backlog": outbox.backlog,
-            "dropped_messages": outbox.dropped,
-            "outbox_mb": round(outbox.disk_bytes / 1e6, 1),
-            "outbox_fault": outbox.fault,
-            "refused_topics": self._publisher.refused_topics,
-            "temperature_celsius": host.temperature_celsius(),
-            "disk_free_mb": None if free_bytes is None else round(free_bytes / 1e6),
-        }
+        now = time.monotonic()
+        stats = self._envelopes.stamp(now, time.time()) | self._overview.take_stats(now)
         self._publisher.announce("stats", encode(stats))
 
-    def _publish_coverage(self) -> None:
-        now, backend = time.monotonic(), self._analyzer.backend
+    def _publish_summaries(self) -> None:
         for watch in self._watches:
-            fields = watch.take_coverage() | {
-                "version": __version__,
-                "backend": backend.name,
-                "precision": backend.precision,
-                "settings": {
-                    "fps": watch.settings.fps,
-                    "publish_fps": watch.settings.publish_fps,
-                    "smoothing": self._settings.smoothing,
-                },
-            }
-            self._send(watch.name, "coverage", fields, now, time.time())
+            summary = self._overview.take_summary(watch)
+            self._publisher.retain(f"{watch.name}/summary", encode(summary))
+
+    def _publish_health(self) -> None:
+        self._publisher.retain("health", encode(self._overview.health()))
+
+    def _publish_coverage(self) -> None:
+        for watch in self._watches:
+            watch.report_coverage()
 
     def _close(self) -> None:
         host.tell_systemd("STOPPING=1")
         for watch in self._watches:
             watch.camera.stop()
         self._workers.stop(time.monotonic() + _THREAD_STOP_SECONDS)
-        self._publish_coverage()
         for watch in self._watches:
+            watch.close()
             self._publisher.retain(f"{watch.name}/status", OFFLINE)
+        self._publish_summaries()
         deadline = time.monotonic() + _THREAD_STOP_SECONDS
         self._publisher.close()
+        self._crops.tend()
+        self._today.save(time.monotonic(), last_time=True)
+        self._live_view.close()
         for watch in self._watches:
             watch.camera.join(deadline)
         log.info("Stopped.")

@@ -22,13 +22,12 @@ from barnsight.cameras.video import is_clip, read_video
 from barnsight.cameras.video_error import LoginRefused, VideoError
 from barnsight.config import Settings
 from barnsight.errors import BarnsightError
-from barnsight.publish.clock import clock_synced, utc_text
+from barnsight.publish.clock import clock_synced, is_plausible, utc_text
 from barnsight.publish.outbox import outbox_path
 from barnsight.publish.session import BrokerError, Publication, Session
 from barnsight.publish.store import RESERVE_BYTES
 
 _USB_FIX = "Check its cable, and that this user is in the group video."
-_YEAR_2026 = 1_767_225_600
 _SERVICE_STATE = Path("/var/lib/barnsight")
 _HIDDEN_FROM_SERVICE = ("/home", "/root", "/tmp", "/var/tmp")
 _LIBRARIES = ("av", "numba", "numpy", "onnxruntime", "paho-mqtt")
@@ -84,7 +83,9 @@ def _sandbox(settings: Settings, state_dir: Path) -> Iterator[Finding]:
         fix = f"Allow it with `systemctl edit barnsight`: ReadWritePaths={state_dir}"
         yield Finding("note", "Service", f"by default it cannot write to {state_dir}. {fix}")
     cameras = settings.cameras.values()
-    values = [value for part in (settings, settings.mqtt, *cameras) for _, value in part]
+    values = [
+        value for part in (settings, settings.mqtt, settings.web, *cameras) for _, value in part
+    ]
     for path in (*values, *(camera.source for camera in cameras)):
         if isinstance(path, Path) and any(map(path.is_relative_to, _HIDDEN_FROM_SERVICE)):
             yield Finding("FAIL", "Service", f"it cannot see {path}. Move that to /etc/barnsight.")
@@ -92,7 +93,7 @@ def _sandbox(settings: Settings, state_dir: Path) -> Iterator[Finding]:
 
 def _clock() -> Finding:
     now, fix = utc_text(time.time()), "Run `timedatectl set-ntp true`, and let NTP through."
-    if time.time() < _YEAR_2026:
+    if not is_plausible(time.time()):
         return Finding("FAIL", "Clock", f"it reads {now}, so times are wrong and TLS fails. {fix}")
     if clock_synced():
         return Finding("ok", "Clock", f"{now}, synchronised.")

@@ -1,4 +1,4 @@
-"""One camera's analysis: which frames are looked at, and what is said of them."""
+"""One camera in the daemon: when it is analysed, and all that is known of it."""
 
 import threading
 import time
@@ -7,26 +7,32 @@ from collections.abc import Callable
 from barnsight.analyzer import Follower
 from barnsight.cameras.camera import Arrival, Camera
 from barnsight.config import CameraSettings
+from barnsight.observing.observer import Moment, Observer, Report
+from barnsight.observing.placement import Placement
 from barnsight.pace import Pace
-from barnsight.publish.coverage import Coverage
-from barnsight.publish.messages import Message, frame_fields
+from barnsight.publish.messages import Message
 from barnsight.vision.face import Face
+from barnsight.web.snapshots import Snapshots
 
 
 class Watch:
-    """`on_due` gets it whenever a frame awaits analysis, and not again until its `release`."""
+    """`on_due` gets it whenever a frame awaits analysis, and not again until its `release`.
+
+    `on_report` gets its messages one at a time and in order, from any thread.
+    """
 
     def __init__(
-        self, name: str, settings: CameraSettings, follower: Follower,
-        on_due: Callable[["Watch"], None], hardware_decoding: bool,
+        self, name: str, settings: CameraSettings, follower: Follower, observer: Observer,
+        on_due: Callable[["Watch"], None], on_report: Callable[[str, Report], None],
+        hardware_decoding: bool,
     ) -> None:  # fmt: skip
         self.name, self.settings, self.follower = name, settings, follower
         self.camera = Camera(name, settings.source, self.offer, hardware_decoding)
+        self.snapshots = Snapshots(observer.zones)
+        self.analysed = self.faces_in_view = self._most_faces = 0
         self._on_due, self._pace, self._claim = on_due, Pace(settings.fps), threading.Lock()
-        self._publishing = Pace(settings.publish_fps) if settings.publish_fps else None
-        self._showed_faces = False
-        self._tallies = threading.Lock()
-        self._coverage = Coverage(settings.fps, time.monotonic())
+        self._observer, self._on_report, self._placement = observer, on_report, Placement()
+        self._lock, self._closed = threading.Lock(), False
         self._delays: list[float] = []
         self._stats_began, self._received_before = time.monotonic(), 0
 
@@ -43,26 +49,47 @@ class Watch:
         self._claim.release()
         self.offer()
 
-    def note(self, arrival: Arrival, faces: list[Face]) -> Message | None:
-        """The fields of a `faces` message, if one is due."""
-        with self._tallies:
-            now = time.monotonic()
-            self._coverage.count(arrival.frame, bool(faces), now)
-            self._delays.append(now - arrival.monotonic)
-        if faces and self._publishing:
-            if arrival.monotonic < self._publishing.due:
-                return None
-            self._publishing.count(arrival.monotonic)
-        worth_saying, self._showed_faces = faces or self._showed_faces, bool(faces)
-        return frame_fields(arrival.frame, faces) if worth_saying else None
+    def note(self, arrival: Arrival, faces: list[Face]) -> None:
+        frame, moment = arrival.frame, Moment(arrival.monotonic, arrival.unix_time)
+        faces = self._observer.zones.placed(faces, frame.shape)
+        with self._lock:
+            self._report(self._observer.see(frame, faces, moment))
+            self._placement.see(frame, faces, moment.monotonic)
+            self._delays.append(time.monotonic() - moment.monotonic)
+            self.analysed, self.faces_in_view = self.analysed + 1, len(faces)
+            self._most_faces = max(self._most_faces, len(faces))
+        self.snapshots.offer(frame, faces)
 
-    def take_coverage(self) -> Message:
-        with self._tallies:
-            return self._coverage.take(time.monotonic())
+    def check(self) -> None:
+        """For a camera that has fallen silent, or that sends its frames in bursts."""
+        self.offer()
+        with self._lock:
+            self._report(self._observer.check(_now()))
+            if self.camera.fault:
+                self.faces_in_view = 0
+
+    def report_coverage(self) -> None:
+        with self._lock:
+            self._report(self._observer.coverage(_now()))
+
+    def close(self) -> None:
+        with self._lock:
+            self._report(self._observer.close(_now()))
+            self._closed = True
+
+    def advice(self) -> list[str]:
+        with self._lock:
+            return self._placement.advice(time.monotonic())
+
+    def take_most_faces(self) -> int:
+        """In view at once, since the last call."""
+        with self._lock:
+            most, self._most_faces = max(self._most_faces, self.faces_in_view), 0
+        return most
 
     def take_stats(self, now: float) -> Message:
         """Rates and delays are since the last call."""
-        with self._tallies:
+        with self._lock:
             delays, self._delays = self._delays, []
         seconds, self._stats_began = max(now - self._stats_began, 1e-3), now
         before, self._received_before = self._received_before, self.camera.received
@@ -77,3 +104,11 @@ class Watch:
             "worst_delay_ms": round(1000 * max(delays)) if delays else None,
             "skipped_frames": self.camera.skipped,
         }
+
+    def _report(self, reports: list[Report]) -> None:
+        for report in () if self._closed else reports:
+            self._on_report(self.name, report)
+
+
+def _now() -> Moment:
+    return Moment(time.monotonic(), time.time())

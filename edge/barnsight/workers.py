@@ -2,23 +2,18 @@
 
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 from barnsight.analyzer import Analyzer
-from barnsight.cameras.camera import Arrival
-from barnsight.vision.face import Face
 from barnsight.watch import Watch
 
 
 class Workers:
     """Cameras are served in the order that their frames came due, each with its newest frame."""
 
-    def __init__(
-        self, analyzer: Analyzer, on_faces: Callable[[Watch, Arrival, list[Face]], None]
-    ) -> None:
-        self._analyzer, self._on_faces = analyzer, on_faces
+    def __init__(self, analyzer: Analyzer) -> None:
+        self._analyzer = analyzer
         self._due: SimpleQueue[Watch | None] = SimpleQueue()
         self.add = self._due.put
         self._in_hand: set[object] = set()
@@ -68,6 +63,6 @@ class Workers:
         taken = [(watch, arrival) for watch in watches if (arrival := watch.take())]
         jobs = [watch.follower.job(arrival.frame, arrival.monotonic) for watch, arrival in taken]
         for (watch, arrival), faces in zip(taken, self._analyzer.run(jobs), strict=True):
-            self._on_faces(watch, arrival, faces)
+            watch.note(arrival, faces)
         for watch in watches:
             watch.release()

@@ -144,6 +144,8 @@ def _describe(error: ErrorDetails, lines: dict[Keys, int], path: Path) -> str:
         problem = "is missing. Add it."
     elif error["type"] in ("model_type", "dict_type"):
         problem = 'should hold "name: value" lines, with a space after each colon.'
+    elif error["type"] in ("list_type", "tuple_type"):
+        problem = "should be a list. Put it in square brackets."
     elif error["type"] == "value_error":
         problem = str(error["ctx"]["error"])
     else:

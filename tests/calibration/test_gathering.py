@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 
 from barnsight.demo.show import CLIP
-from barnsight.publish.coverage import is_colourless
+from barnsight.observing.coverage import is_colourless
 from barnsight_calibration.gathering import Gathering
 from tests.support.commands import run
 

@@ -8,6 +8,7 @@ import pytest
 import trustme
 
 from barnsight.config import MqttSettings, Settings
+from barnsight.publish.home_assistant import Discovery
 from barnsight.publish.session import BrokerError, Publication, Session
 from barnsight.yaml_file import read_yaml
 from tests.support.servers import Mosquitto, Subscriber, program, wait_until
@@ -40,9 +41,12 @@ def test_the_example_broker_keeps_each_device_to_its_own_topics(barn):
 
     with closing(Session.open(shed, "shed")) as session:
         topics = ("barnsight/shed/pen/faces", "barnsight/yard/pen/faces")
+        topics += tuple(
+            min(Discovery("homeassistant", name, []).configs) for name in ("shed", "yard")
+        )
         answers = session.publish([Publication(topic, b"{}") for topic in topics])
 
-    assert [answer.is_failure for answer in answers] == [False, True]
+    assert [answer.is_failure for answer in answers] == [False, True] * 2
     wait_until(lambda: reader.texts("pen/faces"))
     with pytest.raises(BrokerError, match="refused the connection"):
         Session.open(MqttSettings(**anonymous), "stranger")

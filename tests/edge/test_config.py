@@ -124,3 +124,21 @@ def test_a_systemd_credential_goes_before_the_file_beside(read, tmp_path, monkey
     assert read(text).mqtt.plain_password() == tmp_path.name
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path / "credentials"))
     assert read(text).mqtt.plain_password() == "credentials"
+
+
+@pytest.mark.parametrize(
+    ("lines", "advice"),
+    [
+        ("web: {host: 0.0.0.0}", "line 4: web would show the cameras to anyone"),
+        ("web: {host: 0.0.0.0, password: ''}", "empty password"),
+        ("web: {allowed_hosts: shed.lan}", "square brackets"),
+        ("    zones: {hay: [[0, 0], [640, 480]]}", "zones.hay has a corner outside the picture"),
+        ("    zones: {hay: [0, 0, 0.5, 0.5]}", "needs 2 to 64 corners"),
+        ("    masks: {door: [[0, 0], [0, 1]]}", "has no area"),
+        ("    zones: {a+b: [[0, 0], [1, 1]]}", "without /, \\+ or #"),
+    ],
+)
+def test_an_open_live_view_and_unclear_zones_are_refused(tmp_path, lines, advice):
+    (tmp_path / "barn.yaml").write_text(f"cameras:\n  pen:\n    url: rtsp://127.0.0.1/\n{lines}\n")
+    with pytest.raises(SettingsError, match=advice):
+        read_yaml(tmp_path / "barn.yaml", Settings)

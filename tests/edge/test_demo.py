@@ -11,7 +11,7 @@ def test_the_demo_prints_what_a_subscriber_receives(tmp_path):
     result = run("barnsight", "demo", "my $heep: 1.mp4", "--seconds", 15, cwd=tmp_path)
     lines = [line.split(" ", 1) for line in result.stdout.splitlines()]
     faces = [json.loads(payload) for topic, payload in lines if topic == "barnsight/demo/pen/faces"]
-    assert result.returncode == 0
+    assert result.returncode == 0 and "The live view is at http://127.0.0.1:" in result.stderr
     assert faces and all(len(message["faces"]) == 2 for message in faces)
     assert lines[-1] == ["barnsight/demo/status", "offline"]
 

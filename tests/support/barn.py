@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 import yaml
 
+from barnsight.demo.broker import free_port
 from tests.support.commands import command
 from tests.support.feeds import Feed
 from tests.support.servers import MediaMtx, Mosquitto, Subscriber
@@ -16,6 +17,7 @@ class Barn(ExitStack):
     def __init__(self, folder):
         super().__init__()
         self.folder, self.config = folder, folder / "barn.yaml"
+        self.web_port, self.settings = free_port(), {}
         (folder / "log").touch()  # a skipped test starts no daemon
 
     def keep(self, running):
@@ -35,6 +37,7 @@ class Barn(ExitStack):
 
     def write_settings(self, mqtt=(), **cameras):
         settings = {"device": "shed", "backend": "cpu", "state_dir": "state", "cameras": cameras}
+        settings |= {"web": {"port": self.web_port}} | self.settings
         settings["mqtt"] = {"port": self.broker.port, **dict(mqtt)}
         self.config.write_text(yaml.safe_dump(settings))
 

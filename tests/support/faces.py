@@ -1,5 +1,9 @@
 import numpy as np
 
+from barnsight import Ear, Face, Landmark, Pose
+from barnsight.vision.ears import SIDES
+from barnsight.vision.scheme import LANDMARKS
+
 
 def left_to_right(faces):
     return sorted(faces, key=lambda face: face.box[0])
@@ -7,3 +11,11 @@ def left_to_right(faces):
 
 def points(face):
     return np.array([landmark[:2] for landmark in face.landmarks.values()])
+
+
+def face_at(track=1, x=100, y=100, edge=80, pose=(0, 0, 0), ears=(10, 10), zones=()):
+    """A face for a scripted timeline, with its nose at x, y. `ears` are left and right."""
+    landmarks = dict.fromkeys(LANDMARKS, Landmark(x, y, 0.9))
+    ears = {side: Ear(elevation, None) for side, elevation in zip(SIDES, ears, strict=True)}
+    box = (x - edge / 2, y - edge / 2, edge, edge)
+    return Face(track, 0.99, box, Pose(*pose), landmarks, ears, zones)

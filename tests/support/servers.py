@@ -118,7 +118,7 @@ class MediaMtx(Server):
 class Subscriber:
     """Keeps all that one device publishes, also what comes while the broker restarts."""
 
-    def __init__(self, port, login=None, tls=None):
+    def __init__(self, port, login=None, tls=None, topic="barnsight/shed/#"):
         self.received, self._payloads = [], defaultdict(list)
         subscribed = threading.Event()
         self.client = Client(CallbackAPIVersion.VERSION2, f"test-{id(self)}", clean_session=False)
@@ -127,7 +127,7 @@ class Subscriber:
         if tls:
             self.client.tls_set_context(tls)
         self.client.reconnect_delay_set(1, 1)
-        self.client.on_connect = lambda client, *_: client.subscribe("barnsight/shed/#", qos=1)
+        self.client.on_connect = lambda client, *_: client.subscribe(topic, qos=1)
         self.client.on_subscribe = lambda *_: subscribed.set()
         self.client.on_message = self._keep
         self.client.connect(LOOPBACK, port)

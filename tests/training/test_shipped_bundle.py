@@ -49,6 +49,12 @@ def test_its_poses_are_right(report):
     assert symmetry["roll_after_20_degrees"] == pytest.approx(20, abs=3)
 
 
+def test_it_measures_ears(report):
+    frontal, profiles = report["people.ears"], report["model.ears"]
+    assert frontal["elevation_frontal_mae"] <= 6 and frontal["elevation_frontal_measured"] >= 0.8
+    assert profiles["sweep_mae"] <= 6 and profiles["sweep_ears"] >= 40
+
+
 def test_it_rarely_sees_sheep_where_there_are_none(report):
     assert report["sheepless"]["photos"] == 80 and report["sheepless"]["false_per_100"] <= 2
 

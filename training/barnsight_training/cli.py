@@ -29,7 +29,8 @@ def propose(
     faces = proposals.write_proposals(Analyzer(model).pipeline, frames, start_from)
     print(
         f"{frames / proposals.PROPOSALS} has {faces} faces. Correct them in CVAT, save the result "
-        f"as {frames / proposals.CORRECTED}, and run: edge-train fit {frames / proposals.RECIPE} -o RUN"
+        f"as {frames / proposals.CORRECTED}, and run:\n"
+        f"edge-train fit {frames / proposals.RECIPE} -o RUN"
     )
 
 

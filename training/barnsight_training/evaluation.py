@@ -14,6 +14,7 @@ from barnsight_training.scoring import (
     Figures,
     Outcome,
     confidence_figures,
+    ear_figures,
     landmark_figures,
     match,
     pose_figures,
@@ -67,6 +68,7 @@ def _by_band(source: str, coarse: Sequence[Outcome], outcomes: Sequence[Outcome]
     report = {
         source: figures(True for _ in outcomes),
         f"{source}.pose": pose_figures(outcomes),
+        f"{source}.ears": ear_figures(outcomes),
         f"{source}.confidence": confidence_figures(outcomes),
     }
     for low, high in pairwise(_YAW_BANDS):

@@ -94,7 +94,8 @@ class Recipe(Section):
             return given
         folder = SHIPPED if start == "shipped" else beside_file(Path(start), info)
         manifest = Bundle.open(folder).manifest
-        nets, tuned = manifest.nets, {"ert": {"yaw_limits": manifest.yaw_limits}}
+        nets = manifest.nets
+        tuned: dict[str, Any] = {"ert": {"yaw_limits": manifest.yaw_limits}}
         for name in NET_NAMES:
             if isinstance(own := given.get(name) or {}, dict):
                 inherited = {"min_score": nets[name].min_score, "pretrained": False}

@@ -1,5 +1,6 @@
 """Matches reported heads to labelled faces, and sums up how close they are."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -8,8 +9,9 @@ from scipy.optimize import linear_sum_assignment
 
 from barnsight.vision.arrays import Array
 from barnsight.vision.boxes import iou
+from barnsight.vision.ears import ELEVATION_MOST_YAW, SIDES, SWEEP_LEAST_YAW, ear_angles, ears_of
 from barnsight.vision.pose import Head
-from barnsight.vision.scheme import CORE
+from barnsight.vision.scheme import CORE, LANDMARKS
 from barnsight_training.labels import LabelledFace
 
 FOUND_IOU = 0.3
@@ -81,6 +83,31 @@ def _nose_offset(face: LabelledFace) -> float:
     """From between the eyes, across the image: no template is involved."""
     right_eye, left_eye, nose = face.points[[2, 3, 6], 0]
     return float((nose - (left_eye + right_eye) / 2) / face.size)
+
+
+def ear_figures(outcomes: Sequence[Outcome]) -> Figures:
+    """By the labels' yaw. An ear that is null, or whose face was missed, is not measured."""
+    errors: dict[str, list[float]] = defaultdict(list)
+    for outcome in outcomes:
+        points = dict(zip(LANDMARKS, outcome.face.points @ [1, 1j], strict=True))
+        yaw, ears = outcome.face.pose.yaw, ears_of(outcome.head) if outcome.head else {}
+        for side in SIDES:
+            wanted = ear_angles(points, side)
+            found = np.array(ears.get(side, (None, None)), float)
+            elevation, sweep = np.abs((found - wanted + 180) % 360 - 180)
+            if abs(yaw) <= ELEVATION_MOST_YAW:
+                errors["elevation_frontal" if abs(yaw) <= 20 else "elevation_turned"].append(
+                    elevation
+                )
+            elif (yaw if side == "right" else -yaw) >= SWEEP_LEAST_YAW:
+                errors["sweep"].append(sweep)
+    figures: Figures = {}
+    for name, values in errors.items():
+        measured = np.isfinite(values)
+        figures |= {f"{name}_ears": len(values), f"{name}_measured": measured.mean()}
+        if measured.any():
+            figures[f"{name}_mae"] = float(np.nanmean(values))
+    return figures
 
 
 def confidence_figures(outcomes: Sequence[Outcome]) -> Figures:

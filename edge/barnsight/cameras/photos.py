@@ -30,6 +30,10 @@ _SYSTEM_FOLDERS = {
 pi_heif.register_heif_opener()
 
 
+def is_photo(path: Path) -> bool:
+    return path.suffix.lower() in PHOTO_SUFFIXES
+
+
 def read_photo(path: Path) -> Image:
     try:
         # Pillow warns of odd metadata, and of sizes that the limit here allows.

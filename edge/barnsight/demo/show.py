@@ -18,7 +18,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from pydantic import ValidationError
 
 from barnsight.config import CameraSettings
-from barnsight.demo.broker import LOOPBACK, embedded_broker
+from barnsight.demo.broker import LOOPBACK, embedded_broker, free_port
 from barnsight.errors import BarnsightError, SettingsError
 
 log = logging.getLogger(__name__)
@@ -39,6 +39,7 @@ def show(source: str | None, seconds: float | None) -> None:
         config = Path(home, "demo.yaml")
         mqtt = {"port": port, "version": "3.1.1"}
         settings = {"device": "demo", "mqtt": mqtt, "cameras": {"pen": camera}}
+        settings |= {"web": {"port": free_port()}}
         config.write_text(yaml.safe_dump(settings))
         daemon = subprocess.Popen([sys.executable, "-m", "barnsight", "run", "--config", config])
         with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):

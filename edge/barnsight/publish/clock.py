@@ -4,12 +4,18 @@ import ctypes
 from datetime import datetime, timezone
 
 _TIME_ERROR = 5
+_YEAR_2026 = 1_767_225_600
 _adjtimex = getattr(ctypes.CDLL(None), "adjtimex", None)
 
 
 def utc_text(unix_time: float) -> str:
     moment = datetime.fromtimestamp(unix_time, timezone.utc)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def is_plausible(unix_time: float) -> bool:
+    """A clock that was never set reads earlier than this program was written."""
+    return unix_time >= _YEAR_2026
 
 
 def clock_synced() -> bool | None:

@@ -6,8 +6,11 @@ import time
 from collections import deque
 from contextlib import closing
 
+from paho.mqtt.client import MQTTMessage
+
 from barnsight.bell import Bell
 from barnsight.config import MqttSettings
+from barnsight.publish.home_assistant import Discovery
 from barnsight.publish.outbox import Outbox
 from barnsight.publish.session import (
     NEVER_FITS,
@@ -37,10 +40,21 @@ _SUSPICIOUS_DROPS = 3
 class Publisher:
     """Publishes under `barnsight/<device>/`. One thread serves the broker, another the disk."""
 
-    def __init__(self, settings: MqttSettings, device: str, outbox: Outbox) -> None:
+    def __init__(
+        self,
+        settings: MqttSettings,
+        device: str,
+        outbox: Outbox,
+        discovery: Discovery | None = None,
+    ) -> None:
+        self._discovery = discovery
+        self.fault: str | None = "has not answered yet"
+        """Why it is not connected."""
         self._settings, self._device, self._outbox = settings, device, outbox
         self._prefix = f"barnsight/{device}/"
         self._states = {self._prefix + "status": ONLINE.encode()}
+        if discovery:
+            self._states |= {topic: text.encode() for topic, text in discovery.configs.items()}
         self._news: deque[Publication] = deque(maxlen=1)
         self._refused_until: dict[str, float] = {}
         self._unanswered: list[Publication] = []
@@ -109,7 +123,7 @@ class Publisher:
             try:
                 session = Session.open(self._settings, f"barnsight-{self._device}", will)
                 with closing(session):
-                    connected, self._unanswered = True, []
+                    connected, self._unanswered, self.fault = True, [], None
                     if session.version == "5":  # no later hiccup is a reason to step down
                         self._settings = self._settings.model_copy(update={"version": "5"})
                     self._say(logging.INFO, f"is connected, by MQTT {session.version}")
@@ -120,10 +134,8 @@ class Publisher:
                 if connected and time.monotonic() - began > _LASTING_SECONDS:
                     retry_seconds, drops = _FIRST_RETRY_SECONDS, 0
                 drops = drops + 1 if connected and isinstance(error, Dropped) else 0
-                self._say(
-                    logging.WARNING,
-                    self._blame_drops() if drops >= _SUSPICIOUS_DROPS else str(error),
-                )
+                self.fault = self._blame_drops() if drops >= _SUSPICIOUS_DROPS else str(error)
+                self._say(logging.WARNING, self.fault)
             retry_at = time.monotonic() + retry_seconds
             while self._leave_by is None and time.monotonic() < retry_at:
                 time.sleep(_TEND_SECONDS)
@@ -131,36 +143,68 @@ class Publisher:
 
     def _blame_drops(self) -> str:
         """Under 3.1.1 a broker can refuse a message only by hanging up. Other topics must go on."""
-        if not self._unanswered or self._settings.version == "5":
+        may_refuse = self._settings.version == "5"
+        suspects = [p for p in self._unanswered if self._is_foreign(p.topic) or not may_refuse]
+        if not suspects:
             return SAME_NAME
-        topic = max(self._unanswered, key=lambda publication: len(publication.payload)).topic
+        suspect = max(suspects, key=lambda p: (self._is_foreign(p.topic), len(p.payload)))
+        topic = self._group(suspect.topic)
         self._refused_until[topic] = time.monotonic() + _HANG_UP_RETRY_SECONDS
         return f"keeps hanging up on {topic}. Check its ACL and its limit on a message's size"
 
     def _serve(self, session: Session) -> None:
         """Until the daemon stops."""
-        status, told = self._prefix + "status", dict[str, bytes]()
-        session.subscribe(status)
+        told: dict[str, bytes] = {}
+        subscribed = False
+        session.subscribe(self._prefix + "status")
         while self._leave_by is None or time.monotonic() < self._leave_by:
             began, leaving = time.monotonic(), self._leave_by is not None
-            # An earlier connection's will can arrive late, and overwrite this one's `online`.
-            if any(m.payload == OFFLINE.encode() and not m.retain for m in session.received()):
-                told.pop(status, None)
+            for message in session.received():
+                self._heed(message, told)
             resting = {topic for topic, until in self._refused_until.items() if until > began}
             batch = [
                 Publication(topic, payload, retain=True)
                 for topic, payload in self._states.copy().items()
-                if told.get(topic) != payload and topic not in resting
+                if told.get(topic) != payload and self._group(topic) not in resting
             ]
             batch += [self._news.pop()] if self._news else []
             batch += self._durable(session, resting)
             told |= {p.topic: p.payload for p in self._deliver(session, batch) if p.retain}
+            # Only once the broker has taken discovery, since some hang up on what they forbid.
+            if (
+                not subscribed
+                and self._discovery
+                and not told.keys().isdisjoint(self._discovery.configs)
+            ):
+                subscribed = True
+                session.subscribe(self._discovery.birth_topic, self._discovery.config_filter)
             if batch:
                 time.sleep(max(0, began + len(batch) / DRAIN_PER_SECOND - time.monotonic()))
             elif leaving:
                 return
             else:
                 session.idle(1.0, self._bell)
+
+    def _heed(self, message: MQTTMessage, told: dict[str, bytes]) -> None:
+        """Whatever is taken out of `told` is published again."""
+        topic, live = message.topic, not message.retain
+        # An earlier connection's will can arrive late, and overwrite this one's `online`.
+        if topic == self._prefix + "status" and live and message.payload == OFFLINE.encode():
+            told.pop(topic, None)
+        elif self._discovery and topic == self._discovery.birth_topic:
+            if live and message.payload == ONLINE.encode():
+                told.clear()
+        elif self._discovery:
+            for outdated in self._discovery.outdated(topic, bytes(message.payload)):
+                if not self._states.setdefault(outdated, b""):
+                    told.pop(outdated, None)
+
+    def _is_foreign(self, topic: str) -> bool:
+        return not topic.startswith(self._prefix)
+
+    def _group(self, topic: str) -> str:
+        """Discovery's many topics are allowed or refused together."""
+        return f"{topic.partition('/')[0]}/#" if self._is_foreign(topic) else topic
 
     def _durable(self, session: Session, resting: set[str]) -> list[Publication]:
         batch, probed = [], set()
@@ -178,7 +222,7 @@ class Publisher:
         answers, done = dict(zip(fitting, session.publish(fitting), strict=True)), []
         self._unanswered = []
         for publication in batch:
-            topic, answer = publication.topic, answers.get(publication)
+            topic, answer = self._group(publication.topic), answers.get(publication)
             too_large = answer is None or answer.value == NEVER_FITS
             if answer and answer.is_failure and not too_large:
                 self._refused_until[topic] = time.monotonic() + _REFUSED_RETRY_SECONDS
@@ -187,7 +231,8 @@ class Publisher:
             if too_large:
                 self._say(logging.WARNING, f"finds a message on {topic} too large. Raise its limit")
             self._refused_until.pop(topic, None)
-            self._outbox.settle(topic, publication.payload, delivered=not too_large)
+            if not publication.retain:
+                self._outbox.settle(topic, publication.payload, delivered=not too_large)
             done.append(publication)
         return done
 

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTv5, MQTTv311
 from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from paho.mqtt.reasoncodes import ReasonCode
 
@@ -26,6 +27,7 @@ _KEEPALIVE_SECONDS = 15
 _WELCOME_SECONDS, _ANSWER_SECONDS = 6, 15
 _MOST_IN_FLIGHT = 64
 _HEADER_BYTES = 10
+_FOR_EVER, _MOST_UNWRITTEN, _LULL_SECONDS = 2**32 - 1, 1000, 0.005
 _UNSUPPORTED_VERSION, _TAKEN_OVER, _TOO_LARGE = 0x84, 0x8E, 0x95
 _LOGIN_FAULTS = (0x86, 0x87, 0x8C)
 _CERTIFICATE_TIME_FAULTS, _CERTIFICATE_NAME_FAULTS = (9, 10), (62, 64)
@@ -64,11 +66,13 @@ class _Replies:
     farewell: ReasonCode | None = None
     answers: dict[int, ReasonCode] = field(default_factory=dict)
     messages: list[MQTTMessage] = field(default_factory=list)
+    grants: list[ReasonCode] = field(default_factory=list)
 
     def listen_to(self, client: Client) -> None:
         client.on_connect = lambda *call: setattr(self, "welcome", call[3:])
         client.on_disconnect = lambda *call: setattr(self, "farewell", call[3])
         client.on_publish = lambda *call: self.answers.update({call[2]: call[3]})
+        client.on_subscribe = lambda *call: self.grants.extend(call[3])
         client.on_message = lambda *call: self.messages.append(call[2])
 
 
@@ -85,26 +89,33 @@ class Session:
     """Every method raises BrokerError once the connection is lost."""
 
     @classmethod
-    def open(cls, mqtt: MqttSettings, client_id: str, will: Publication | None = None) -> "Session":
+    def open(
+        cls, mqtt: MqttSettings, client_id: str, will: Publication | None = None,
+        persistent: bool = False,
+    ) -> "Session":  # fmt: skip
+        """The broker keeps a `persistent` session's messages until they are `acknowledged`."""
+        connect = partial(cls, mqtt, client_id=client_id, persistent=persistent)
         if mqtt.version != "auto":
-            return cls(mqtt, mqtt.version, client_id, will)
+            return connect(mqtt.version, will=will)
         with suppress(_OtherVersion):
-            return cls(mqtt, "5", client_id, will)
+            return connect("5", will=will)
         # Old brokers meet 5 by hanging up or with silence, but so does a sick one. 3.1.1 hides
         # refusals, so it serves only if 5 fails again just after the broker has proved well.
-        with closing(cls(mqtt, "3.1.1", client_id, None)) as proof:
+        with closing(connect("3.1.1", will=None)) as proof:
             proof.leave()
         with suppress(_OtherVersion):
-            return cls(mqtt, "5", client_id, will)
-        return cls(mqtt, "3.1.1", client_id, will)
+            return connect("5", will=will)
+        return connect("3.1.1", will=will)
 
     def __init__(
-        self, mqtt: MqttSettings, version: str, client_id: str, will: Publication | None
-    ) -> None:
-        self.version, self._replies = version, _Replies()
+        self, mqtt: MqttSettings, version: str, client_id: str, will: Publication | None,
+        persistent: bool,
+    ) -> None:  # fmt: skip
+        self.version, self._persistent, self._replies = version, persistent, _Replies()
         self._client = client = _Client(
             CallbackAPIVersion.VERSION2, client_id, reconnect_on_failure=False,
-            protocol=MQTTv5 if version == "5" else MQTTv311,
+            protocol=MQTTv5 if version == "5" else MQTTv311, manual_ack=persistent,
+            clean_session=None if version == "5" else not persistent,
         )  # fmt: skip
         self._replies.listen_to(client)
         client.max_inflight_messages = _MOST_IN_FLIGHT
@@ -127,7 +138,9 @@ class Session:
         except ValueError as error:
             raise BrokerError(f"cannot be tried, since mqtt {str(error).rstrip('.')}") from None
         try:
-            self._client.connect(mqtt.host, mqtt.effective_port, _KEEPALIVE_SECONDS)
+            self._client.connect(
+                mqtt.host, mqtt.effective_port, _KEEPALIVE_SECONDS, **self._terms()
+            )
             self._socket().setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._run_until(lambda: self._replies.welcome is not None, _WELCOME_SECONDS)
         except OSError as error:
@@ -142,6 +155,13 @@ class Session:
             fix = "mqtt.username and its password" if reason.value in _LOGIN_FAULTS else "its log"
             raise BrokerError(f"refused the connection ({reason}). Check {fix}")
         return limits
+
+    def _terms(self) -> dict[str, Any]:
+        if not (self._persistent and self.version == "5"):
+            return {}
+        properties = Properties(PacketTypes.CONNECT)
+        properties.SessionExpiryInterval, properties.ReceiveMaximum = _FOR_EVER, _MOST_UNWRITTEN
+        return {"clean_start": False, "properties": properties}
 
     def fits(self, publication: Publication) -> bool:
         size = len(publication.topic.encode()) + len(publication.payload) + _HEADER_BYTES
@@ -160,8 +180,25 @@ class Session:
                 answers.append(self._replies.answers.pop(number))
         return answers
 
-    def subscribe(self, topic: str) -> None:
-        self._client.subscribe(topic)
+    def subscribe(self, *topics: str, qos: int = 0) -> None:
+        """A refusal shows in `subscription_refused`."""
+        self._client.subscribe([(topic, qos) for topic in topics])
+
+    @property
+    def subscription_refused(self) -> bool:
+        return any(grant.is_failure for grant in self._replies.grants)
+
+    def acknowledge(self, message: MQTTMessage) -> None:
+        self._client.ack(message.mid, message.qos)
+
+    def collect(self, bell: Bell) -> list[MQTTMessage]:
+        """What comes within a second, up to the first lull."""
+        self.idle(1.0, bell)
+        count = 0
+        while count < len(self._replies.messages) < _MOST_UNWRITTEN:
+            count = len(self._replies.messages)
+            self._step(_LULL_SECONDS)
+        return self.received()
 
     def received(self) -> list[MQTTMessage]:
         """On subscribed topics, since the last call."""

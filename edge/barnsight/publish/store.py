@@ -28,7 +28,8 @@ _SCHEMA = (
 _USUAL_WORDS = (
     '{"schema":1,"device":"","camera":"","run":"","seq":,"time":"20","clock_synced":true,'
     '"uptime":,"model":"sheep-","frame":{"width":,"height":},"faces":[{"track":,"score":1.0,'
-    '"box":[],"pose":{"yaw":,"pitch":,"roll":},"landmarks":{'
+    '"box":[],"pose":{"yaw":,"pitch":,"roll":},"ears":{"left":{"elevation":null,"sweep":null},'
+    '"right":{"elevation":,"sweep":null}},"zones":[],"landmarks":{'
     + "".join(f'"{name}":[,null],' for name in LANDMARKS)
 ).encode()
 

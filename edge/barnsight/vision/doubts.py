@@ -1,4 +1,4 @@
-"""Places where the pose net nearly saw a face. In a still scene nothing else would try them again."""
+"""Places where the pose net nearly saw a face. In a still scene, no search would return."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -5,44 +5,58 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from barnsight.vision.arrays import Image
+from barnsight.vision.angles import Pose
+from barnsight.vision.arrays import Array, Image
 from barnsight.vision.face import Face
 
 _SURE, _UNSURE, _INFERRED, _WHITE = (60, 230, 60), (0, 140, 255), (255, 220, 120), (255, 255, 255)
+_FORWARD, _UP, _LEFT, _ZONE = (60, 60, 255), (0, 220, 255), (255, 120, 40), (255, 90, 200)
 _SUBPIXEL_BITS = 4
+_STYLE = (cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
-def draw_faces(image: Image, faces: Iterable[Face]) -> Image:
-    """A copy with boxes, landmarks, angles, and an arrow the way that each nose points."""
+def draw_faces(image: Image, faces: Iterable[Face], scale: float = 1.0) -> Image:
+    """A copy with boxes, landmarks and pose. The image is `scale` times the size of the faces'."""
     canvas = image.copy()
     for face in faces:
-        x, y, width, height = face.box
+        x, y, width, height = scale * np.array(face.box)
         edge = max(width, height)
-        line, style = max(1, round(edge / 200)), (cv2.LINE_AA, _SUBPIXEL_BITS)
-        cv2.rectangle(canvas, _fixed(x, y), _fixed(x + width, y + height), _WHITE, line, *style)
-        nose = np.array(face.landmarks["nose"][:2])
-        tip = nose - 0.5 * edge * face.pose.matrix()[:2, 2]
-        cv2.arrowedLine(canvas, _fixed(*nose), _fixed(*tip), (60, 60, 255), line + 1, *style, 0.2)
+        line = max(1, round(edge / 200))
+        cv2.rectangle(canvas, _fixed(x, y), _fixed(x + width, y + height), _WHITE, line, *_STYLE)
+        _axes(canvas, scale * np.array(face.landmarks["nose"][:2]), face.pose, edge, line + 1)
         for point in face.landmarks.values():
             if point.confidence is None:
                 colour, radius = _INFERRED, max(0.8, edge / 110)
             else:
                 colour, radius = _SURE if point.confidence >= 0.5 else _UNSURE, max(1.8, edge / 55)
-            cv2.circle(canvas, _fixed(point.x, point.y), *_fixed(radius), colour, -1, *style)
-        _caption(canvas, face, scale=max(0.38, edge / 450))
+            place = _fixed(scale * point.x, scale * point.y)
+            cv2.circle(canvas, place, *_fixed(radius), colour, -1, *_STYLE)
+        _caption(canvas, face, (x, y - 0.25 * height), size=max(0.38, edge / 450))
     return canvas
 
 
-def _caption(canvas: Image, face: Face, scale: float) -> None:
+def draw_outlines(image: Image, outlines: Iterable[Array]) -> Image:
+    """A copy with polygons that are given in fractions of it."""
+    corners = [np.rint(outline * image.shape[1::-1]).astype(np.int32) for outline in outlines]
+    return cv2.polylines(image.copy(), corners, True, _ZONE, 2, cv2.LINE_AA)
+
+
+def _axes(canvas: Image, nose: Array, pose: Pose, edge: float, line: int) -> None:
+    left, down, back = edge * pose.matrix()[:2].T
+    cv2.line(canvas, _fixed(*nose), _fixed(*nose + left / 4), _LEFT, line, *_STYLE)
+    cv2.line(canvas, _fixed(*nose), _fixed(*nose - down / 4), _UP, line, *_STYLE)
+    cv2.arrowedLine(canvas, _fixed(*nose), _fixed(*nose - back / 2), _FORWARD, line, *_STYLE, 0.2)
+
+
+def _caption(canvas: Image, face: Face, place: tuple[float, float], size: float) -> None:
     text = "y{:+d} p{:+d} r{:+d}".format(*map(round, face.pose))
     if face.track is not None:
         text = f"#{face.track} {text}"
-    font, thickness = cv2.FONT_HERSHEY_SIMPLEX, max(1, round(1.5 * scale))
-    (width, height), descent = cv2.getTextSize(text, font, scale, thickness)
-    x = int(max(0, min(face.box[0], canvas.shape[1] - width)))
-    y = int(max(height, face.box[1] - 0.25 * face.box[3]))
+    font, thickness = cv2.FONT_HERSHEY_SIMPLEX, max(1, round(1.5 * size))
+    (width, height), descent = cv2.getTextSize(text, font, size, thickness)
+    x, y = int(max(0, min(place[0], canvas.shape[1] - width))), int(max(height, place[1]))
     cv2.rectangle(canvas, (x, y - height - 1), (x + width, y + descent), (30, 30, 30), -1)
-    cv2.putText(canvas, text, (x, y), font, scale, _WHITE, thickness, cv2.LINE_AA)
+    cv2.putText(canvas, text, (x, y), font, size, _WHITE, thickness, cv2.LINE_AA)
 
 
 def _fixed(*pixels: float) -> tuple[int, ...]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from barnsight.vision.angles import Pose
+from barnsight.vision.ears import Ear, ears_of
 from barnsight.vision.pose import Head
 from barnsight.vision.scheme import LANDMARKS
 
@@ -26,6 +27,9 @@ class Face:
     """x, y, width and height, tight around the 8 core points."""
     pose: Pose
     landmarks: dict[str, Landmark]
+    ears: dict[str, Ear]
+    """By side: "left" and "right"."""
+    zones: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, head: Head, inferred: Collection[str], track: int | None = None) -> "Face":
@@ -35,4 +39,5 @@ class Face:
             name: Landmark(x, y, None if name in inferred else confidence)
             for name, (x, y), confidence in rows
         }
-        return cls(track, head.score, (left, top, right - left, bottom - top), head.pose, landmarks)
+        box = (left, top, right - left, bottom - top)
+        return cls(track, head.score, box, head.pose, landmarks, ears_of(head))

@@ -10,7 +10,7 @@ from barnsight.vision.boxes import centre, extent
 from barnsight.vision.pose import Head
 from barnsight.vision.smoothing import smooth
 
-_UNSEEN_SECONDS = 1.5
+UNSEEN_SECONDS, OUTAGE_SECONDS = 1.5, 6.0
 _COAST_SECONDS = 1.0
 # In face edges: how far a face may be from where it was expected, and how much nearer than a rival.
 _REACH = 0.8
@@ -36,9 +36,7 @@ class Tracker:
     def update(self, heads: list[Head], seconds: float) -> list[tuple[int, Head]]:
         """The heads of the frame at that time, each with its track's number."""
         # A slow camera's track lives from one frame to the next, but not through an outage.
-        since = max(
-            min(seconds - _UNSEEN_SECONDS, self._last_update), seconds - 4 * _UNSEEN_SECONDS
-        )
+        since = max(min(seconds - UNSEEN_SECONDS, self._last_update), seconds - OUTAGE_SECONDS)
         tracks = [track for track in self._tracks if since <= track.seen <= seconds]
         matches, doubtful = dict[int, int](), set[int]()
         if tracks and heads:

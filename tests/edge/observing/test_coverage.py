@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from barnsight.publish.coverage import Coverage, is_colourless, sharpness
+from barnsight.observing.coverage import Coverage, is_colourless, sharpness
 
 
 def test_seconds_follow_the_faces_and_leave_out_an_outage(two_sheep):

@@ -77,4 +77,4 @@ class Coverage:
         seconds = max(0, min(now, self._seen_until) - self._counted)
         self._tally.analysed_seconds += seconds
         self._tally.face_seconds += seconds * self._face_in_view
-        self._counted = now
+        self._counted = max(self._counted, now)

@@ -1,0 +1,148 @@
+"""Sums up each track as a visit, in parts that do not overlap. Times are monotonic seconds."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Literal
+
+from barnsight.vision.ears import SIDES
+from barnsight.vision.face import Face
+from barnsight.vision.tracker import OUTAGE_SECONDS, UNSEEN_SECONDS
+
+PART_SECONDS = 60
+LEAST_SECONDS = 1.0
+"""A track that has been in view for less is a flicker."""
+FACING_DEGREES = 30
+EAR_CHANGE_DEGREES = 20
+ANGLES = (
+    "pitch", "left_ear_elevation", "right_ear_elevation", "ear_asymmetry",
+    "left_ear_sweep", "right_ear_sweep",
+)  # fmt: skip
+_ROUNDING_SECONDS = 1e-6
+
+EndReason = Literal["left", "camera_lost", "stopped"]
+
+
+@dataclass
+class Average:
+    """Of values that each held for some time."""
+
+    seconds: float = 0.0
+    _sum: float = 0.0
+    _squares: float = 0.0
+
+    def add(self, value: float | None, seconds: float) -> None:
+        if value is not None:
+            self.seconds += seconds
+            self._sum += seconds * value
+            self._squares += seconds * value**2
+
+    @property
+    def mean(self) -> float | None:
+        return self._sum / self.seconds if self.seconds else None
+
+    @property
+    def sd(self) -> float | None:
+        if (mean := self.mean) is None:
+            return None
+        return math.sqrt(max(0, self._squares / self.seconds - mean**2))
+
+
+@dataclass
+class Part:
+    track: int
+    number: int
+    start: float
+    end: float
+    end_reason: EndReason | None = None
+    zones: dict[str, float] = field(default_factory=lambda: defaultdict(float))
+    measures: dict[str, Average] = field(default_factory=lambda: defaultdict(Average))
+    ear_changes: int = 0
+    ear_seconds: float = 0.0
+
+    @property
+    def seconds_seen(self) -> float:
+        return self.measures["pitch"].seconds
+
+
+@dataclass
+class _Visit:
+    part: Part
+    held_elevations: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def is_flicker(self) -> bool:
+        return self.part.number == 1 and self.part.seconds_seen < LEAST_SECONDS - _ROUNDING_SECONDS
+
+    def see(self, face: Face, seconds: float) -> None:
+        """The face stands for that long."""
+        part, (yaw, pitch, _) = self.part, map(math.radians, face.pose)
+        left, right = (face.ears[side].elevation for side in SIDES)
+        for name, value in {
+            "facing": math.cos(yaw) * math.cos(pitch) >= math.cos(math.radians(FACING_DEGREES)),
+            "pitch": face.pose.pitch,
+            "left_ear_elevation": left,
+            "right_ear_elevation": right,
+            "ear_asymmetry": None if left is None or right is None else abs(left - right),
+            **{f"{side}_ear_sweep": face.ears[side].sweep for side in SIDES},
+        }.items():
+            part.measures[name].add(value, seconds)
+        for zone in face.zones:
+            part.zones[zone] += seconds
+        self._count_ear_changes(face, seconds)
+
+    def _count_ear_changes(self, face: Face, seconds: float) -> None:
+        """Against where each ear came to rest, so wavering is no change and a slow droop is."""
+        now = {side: x for side, ear in face.ears.items() if (x := ear.elevation) is not None}
+        held = {side: x for side, x in self.held_elevations.items() if side in now and seconds}
+        changed = any(abs(now[side] - x) >= EAR_CHANGE_DEGREES for side, x in held.items())
+        self.held_elevations = now if changed else now | held
+        self.part.ear_changes += changed
+        self.part.ear_seconds += seconds * bool(held)
+
+
+class Visits:
+    """One camera's. Each method gives the parts that it finished."""
+
+    def __init__(self) -> None:
+        self._open: dict[int, _Visit] = {}
+        self._last_frame = -math.inf
+
+    @property
+    def tracks(self) -> set[int]:
+        return set(self._open)
+
+    def update(self, faces: list[Face], seconds: float) -> list[Part]:
+        """With every analysed frame, also an empty one."""
+        finished = self.check(seconds)
+        for face in faces:
+            assert face.track is not None
+            if face.track not in self._open:
+                self._open[face.track] = _Visit(Part(face.track, 1, seconds, seconds))
+            visit = self._open[face.track]
+            # Nothing is claimed for a time in which it was hidden.
+            visit.see(face, seconds - visit.part.end if visit.part.end == self._last_frame else 0)
+            visit.part.end = seconds
+            if (
+                seconds - visit.part.start >= PART_SECONDS - _ROUNDING_SECONDS
+                and not visit.is_flicker
+            ):
+                finished.append(visit.part)
+                visit.part = Part(face.track, visit.part.number + 1, seconds, seconds)
+        self._last_frame = seconds
+        gone = [t for t, visit in self._open.items() if visit.part.end < seconds - UNSEEN_SECONDS]
+        return finished + self._end(gone, "left")
+
+    def check(self, seconds: float) -> list[Part]:
+        """Between frames, in case no more come."""
+        lost = self._last_frame < seconds - OUTAGE_SECONDS
+        return self._end(list(self._open), "camera_lost") if lost else []
+
+    def close(self) -> list[Part]:
+        return self._end(list(self._open), "stopped")
+
+    def _end(self, tracks: list[int], reason: EndReason) -> list[Part]:
+        ended = [visit.part for visit in map(self._open.pop, tracks) if not visit.is_flicker]
+        for part in ended:
+            part.end_reason = reason
+        return ended

@@ -1,0 +1,1 @@
+"""Data for researchers: daily CSV files, and hourly summaries of them."""

@@ -1,0 +1,1 @@
+"""The live view, health check and metrics."""

@@ -1,0 +1,79 @@
+"""What is served at each path."""
+
+import json
+import time
+from http import HTTPStatus
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import parse_qsl
+
+from barnsight.observing.portraits import CROP_NAME
+from barnsight.overview import Overview
+
+_STATIC = {
+    "/": ("index.html", "text/html; charset=utf-8"),
+    "/view.css": ("view.css", "text/css; charset=utf-8"),
+    "/view.js": ("view.js", "text/javascript; charset=utf-8"),
+    "/icon.svg": ("icon.svg", "image/svg+xml"),
+}
+_STUCK_SECONDS = 30
+
+
+class Reply(NamedTuple):
+    body: bytes = b""
+    content_type: str = "text/plain; charset=utf-8"
+    status: HTTPStatus = HTTPStatus.OK
+    headers: tuple[tuple[str, str], ...] = ()
+
+
+_NOT_FOUND = Reply(b"There is nothing here.\n", status=HTTPStatus.NOT_FOUND)
+
+
+class Pages:
+    def __init__(self, overview: Overview, crops: Path) -> None:
+        self._overview, self._crops = overview, crops
+
+    def get(self, target: str) -> Reply:
+        path, _, query = target.partition("?")
+        match path.split("/")[1:]:
+            case _ if path in _STATIC:
+                name, content_type = _STATIC[path]
+                return Reply((files(__package__) / "static" / name).read_bytes(), content_type)
+            case ["state"]:
+                return Reply(json.dumps(self._overview.page()).encode(), "application/json")
+            case ["picture"]:
+                return self._picture(dict(parse_qsl(query)))
+            case ["crops", name] if CROP_NAME.fullmatch(name):
+                return self._crop(name)
+            case ["healthz"]:
+                return self._health()
+            case ["metrics"]:
+                from barnsight.web import metrics  # a daemon that nobody scrapes need not load it
+
+                return Reply(metrics.Metrics(self._overview).text(), metrics.CONTENT_TYPE)
+        return _NOT_FOUND
+
+    def _picture(self, query: dict[str, str]) -> Reply:
+        watch = next((w for w in self._overview.watches if w.name == query.get("camera")), None)
+        if watch is None:
+            return _NOT_FOUND
+        drawn = not watch.camera.fault and watch.snapshots.jpeg_other_than(query.get("seen", ""))
+        if not drawn:
+            return Reply(status=HTTPStatus.NO_CONTENT)
+        return Reply(drawn[1], "image/jpeg", headers=(("Barnsight-Frame", str(drawn[0])),))
+
+    def _crop(self, name: str) -> Reply:
+        try:
+            return Reply((self._crops / name).read_bytes(), "image/jpeg")
+        except OSError:
+            return _NOT_FOUND
+
+    def _health(self) -> Reply:
+        """A restart mends no camera or broker, so only a hang fails."""
+        stuck = time.monotonic() > self._overview.progressed + _STUCK_SECONDS
+        problems = ["Analysis hangs."] * stuck + self._overview.problems()
+        verdict = "stuck" if stuck else "degraded" if problems else "ok"
+        body = json.dumps({"status": verdict, "problems": problems}).encode()
+        status = HTTPStatus.SERVICE_UNAVAILABLE if stuck else HTTPStatus.OK
+        return Reply(body, "application/json", status)

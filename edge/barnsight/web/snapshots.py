@@ -1,0 +1,50 @@
+"""A camera's latest analysed frame, drawn only when a viewer asks for it."""
+
+import math
+import threading
+import time
+
+import cv2
+
+from barnsight.observing.zones import Zones
+from barnsight.vision.crops import shrink
+from barnsight.vision.drawing import draw_faces, draw_outlines
+from barnsight.vision.face import Face
+from barnsight.vision.picture import Pixels
+
+_MOST_PIXELS, _QUALITY = 960, 80
+_WANTED_SECONDS, _WAIT_SECONDS, _POLL_SECONDS = 10.0, 2.0, 0.05
+
+
+class Snapshots:
+    def __init__(self, zones: Zones) -> None:
+        self._zones, self._wanted_until = zones, -math.inf
+        self._latest: tuple[int, Pixels, list[Face]] | None = None
+        self._count = 0
+        self._drawing, self._drawn = threading.Lock(), (0, b"")
+
+    def offer(self, picture: Pixels, faces: list[Face]) -> None:
+        """While nobody watches, not even the frame is kept."""
+        self._count += 1
+        wanted = time.monotonic() < self._wanted_until
+        self._latest = (self._count, picture, faces) if wanted else None
+
+    def jpeg_other_than(self, seen: str) -> tuple[int, bytes] | None:
+        """With its number, if one comes soon. Viewers share the drawing."""
+        asked = time.monotonic()
+        self._wanted_until = asked + _WANTED_SECONDS
+        while not (latest := self._latest) or str(latest[0]) == seen:
+            if time.monotonic() > asked + _WAIT_SECONDS:
+                return None
+            time.sleep(_POLL_SECONDS)
+        with self._drawing:
+            if self._drawn[0] < latest[0]:
+                self._drawn = (latest[0], self._jpeg(*latest[1:]))
+            return self._drawn
+
+    def _jpeg(self, picture: Pixels, faces: list[Face]) -> bytes:
+        scale = min(1, _MOST_PIXELS / max(picture.shape[:2]))
+        height, width = (max(1, round(edge * scale)) for edge in picture.shape[:2])
+        image = self._zones.masked(shrink(picture[:, :], width, height))
+        image = draw_faces(draw_outlines(image, self._zones.outlines.values()), faces, scale)
+        return cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, _QUALITY))[1].tobytes()

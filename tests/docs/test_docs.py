@@ -1,0 +1,166 @@
+"""The docs' commands, run in order as a reader would, and their settings and links."""
+
+import json
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import cv2
+import pytest
+import typer
+import yaml
+
+import barnsight.cli
+import barnsight_export.cli
+import barnsight_training.cli
+from barnsight.config import Settings
+from barnsight.demo.show import CLIP
+from barnsight.yaml_file import read_yaml
+from tests.support.commands import command, run
+from tests.support.servers import wait_until
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+APPS = {
+    "barnsight": barnsight.cli.app,
+    "edge-export": barnsight_export.cli.app,
+    "edge-train": barnsight_training.cli.app,
+}
+ENDLESS = {"run": "is online", "record": "Recording from"}
+# All that is changed in a command, so that it takes seconds.
+BRIEFER = {
+    "--hours 24": "--hours 0.003",
+    "--frames 100": "--frames 10",
+    "barnsight bench": "barnsight bench --seconds 2",
+}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.S | re.M)
+
+
+def commands(page):
+    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
+    plain = (line.removeprefix("sudo -u barnsight ") for line in lines)
+    return [line for line in plain if line.split()[0] in APPS]
+
+
+def follow(barn, page, after=lambda words: None):
+    lines = commands(ROOT / page)
+    assert lines
+    for line in lines:
+        for slow, brief in BRIEFER.items():
+            line = line.replace(slow, brief)
+        words = shlex.split(line, comments=True)
+        if words[1] in ENDLESS:
+            log = barn.folder / f"{words[1]}.log"
+            with log.open("w") as file:
+                process = subprocess.Popen(command(*words), cwd=barn.folder, stderr=file)
+            barn.callback(process.kill)
+            wait_until(lambda log=log, words=words: ENDLESS[words[1]] in log.read_text())
+            process.send_signal(signal.SIGINT)
+            assert process.wait(30) == 0
+        else:
+            result = run(*words, cwd=barn.folder)
+            assert result.returncode == 0, f"{line}\n{result.stdout}{result.stderr}"
+        after(words)
+
+
+@pytest.fixture
+def home(barn, two_sheep):
+    """A reader's folder, with a broker and a camera."""
+    barn.open_broker()
+    barn.write_settings(trough={"url": "clip.mp4", "zones": {"hay": [[0, 0], [0.5, 1]]}})
+    shutil.copy(CLIP, barn.folder / "clip.mp4")
+    (barn.folder / "photos").mkdir()
+    cv2.imwrite(str(barn.folder / "photos/ewe.jpg"), two_sheep)
+    return barn
+
+
+def test_the_readme(home):
+    follow(home, "README.md")
+    assert len(list((home.folder / "drawn").iterdir())) == 2
+
+
+def test_messages_and_speed(home, capsys, monkeypatch):
+    for page in ("docs/messages.md", "docs/speed.md"):
+        follow(home, page)
+    monkeypatch.chdir(home.folder / "photos")
+    exec(blocks(ROOT / "docs/messages.md", "python")[0], {})
+    assert len(capsys.readouterr().out.splitlines()) == 2
+
+
+def test_research(home):
+    page = ROOT / "docs/research.md"
+    (home.folder / "hub.yaml").write_text(
+        blocks(page, "yaml")[0].replace("1883", str(home.broker.port))
+    )
+    (home.folder / "who.csv").write_text(blocks(page, "csv")[0])
+    follow(home, page)
+    assert "Ewe 12,6.0,2," in (home.folder / "summary/hourly-by-animal.csv").read_text()
+
+
+def test_int8(home):
+    pytest.importorskip("onnx", reason="needs the calibrate extra")
+
+    def keep_few(words):
+        for frame in sorted(home.folder.glob("barn-frames/*"))[33:]:
+            frame.unlink()
+
+    follow(home, "docs/int8.md", keep_few)
+
+
+def test_own_flock(home, analyzer):
+    pytest.importorskip("timm", reason="needs `make setup EXTRAS=all`")
+    frames = home.folder / "frames"
+
+    def correct(words):
+        if words[1] == "propose":
+            coco = json.loads((frames / "proposals.json").read_text())
+            box = {"id": 99, "image_id": 1, "category_id": 2, "bbox": [0, 0, 30, 30]}
+            coco["annotations"].append(box | {"keypoints": [0, 0, 2, 30, 30, 2]})
+            (frames / "corrected.json").write_text(json.dumps(coco))
+            with (frames / "recipe.yaml").open("a") as recipe:
+                recipe.write("pose: {steps: 2, batch: 4}\ndetector: {steps: 2, batch: 1}\n")
+
+    follow(home, "docs/own-flock.md", correct)
+    result = run(
+        "edge-train", "compare", "frames/recipe.yaml", "--model", "my-bundle", cwd=home.folder
+    )
+    assert re.search(r"2 photos with 4 faces\n.*\nFaces found +100.0% +100.0%", result.stdout)
+    tuned, shipped = (
+        json.loads((folder / "manifest.json").read_text())["checksums"]
+        for folder in (home.folder / "my-bundle", analyzer.bundle.folder)
+    )
+    assert tuned["pose-fp32.onnx"] != shipped["pose-fp32.onnx"]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_command_parses_also_those_that_need_a_gpu_root_or_hours(page):
+    for line in commands(page):
+        program, name, *arguments = shlex.split(line, comments=True)
+        typer.main.get_command(APPS[program]).commands[name].make_context(name, arguments)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_example_of_settings_is_valid(page, tmp_path):
+    for block in blocks(page, "yaml"):
+        for secret in re.findall(r"\w+\.secret", block):
+            (tmp_path / secret).write_text("secret")
+        settings = {"cameras": {"pen": {"url": str(CLIP)}}} | yaml.safe_load(block)
+        settings.get("mqtt", {}).pop("ca_file", None)
+        (tmp_path / "barn.yaml").write_text(yaml.safe_dump(settings))
+        read_yaml(tmp_path / "barn.yaml", Settings)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles]

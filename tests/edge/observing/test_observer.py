@@ -1,0 +1,114 @@
+"""Zones, crops, advice and the day's count."""
+
+import time
+from datetime import datetime
+
+import cv2
+import numpy as np
+import pytest
+
+from barnsight.config import ViewSettings
+from barnsight.observing.observer import Moment, Observer
+from barnsight.observing.placement import Placement
+from barnsight.observing.portraits import CropFolder, Portraits
+from barnsight.observing.today import Today
+from barnsight.observing.zones import Zones
+from barnsight.vision.picture import PlainPicture
+from tests.support.faces import face_at
+
+GREY = np.full((200, 400, 3), 120, np.uint8)
+
+
+@pytest.mark.parametrize("scale", [1, 4])
+def test_zones_cover_the_same_ground_at_any_size(scale):
+    named = {"trough": [(0.5, 1), (0, 0.5)], "wedge": [(0, 0), (1, 1), (0, 1)]}
+    zones = Zones(named, {"poster": [(0.8, 0), (1, 0.3)]})
+    noses = [(100, 150), (20, 40), (250, 20), (380, 20), (50, 230)]
+    faces = [face_at(x=scale * x, y=scale * y) for x, y in noses]
+    placed = zones.placed(faces, (200 * scale, 400 * scale, 3))
+    both = ("trough", "wedge")
+    assert [face.zones for face in placed] == [both, ("wedge",), (), both]
+    masked = zones.masked(GREY)
+    assert not masked[:60, 320:].any() and masked[62:].all() and GREY.all()
+
+
+def test_a_visit_keeps_its_best_crop_and_a_flicker_none(tmp_path):
+    crops = CropFolder(tmp_path, 1e6)
+    observer = Observer(ViewSettings(), {}, 0, Portraits(crops, "0123abcd"))
+    for index, yaw in enumerate((70, 60, 0, 50, 70)):
+        faces = [face_at(pose=(yaw, 0, 0)), face_at(track=2)][: 1 + (index == 0)]
+        observer.see(np.full_like(GREY, 50 * index), faces, Moment(index, index))
+    visit, _ = observer.close(Moment(5, 5))
+    crops.tend()
+    assert [file.name for file in tmp_path.iterdir()] == [visit.fields["crop"]]
+    assert cv2.imread(str(tmp_path / visit.fields["crop"]))[192, 192, 0] == 100
+
+
+def test_crops_keep_within_their_cap_across_restarts_and_spare_other_files(tmp_path, caplog):
+    (tmp_path / "scores.csv").write_bytes(bytes(99_999))
+    for run in ("aaaaaaaa", "bbbbbbbb"):
+        crops = CropFolder(tmp_path, 30_000)
+        for track in range(5):
+            crops.add(f"{run}-{track}.jpg", bytes(8000))
+            crops.tend()
+    kept = ["bbbbbbbb-2.jpg", "bbbbbbbb-3.jpg", "bbbbbbbb-4.jpg", "scores.csv"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == kept
+    blocked = CropFolder(tmp_path / "scores.csv", 30_000)
+    blocked.add("cccccccc-1.jpg", b"")
+    blocked.tend()
+    assert "Cannot keep face crops" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("face", "level", "advice"),
+    [
+        ({}, 120, "Well placed: faces here are 80 px"),
+        ({"edge": 30}, 120, "Faces here are 30 px; move closer"),
+        ({"pose": (-70, 0, 0)}, 120, "in profile"),
+        ({"pose": (0, -40, 0)}, 120, "Lower the camera"),
+        ({"pose": (0, 0, 25)}, 120, "Level the camera"),
+        ({"x": 390}, 120, "edge cuts 100%"),
+        ({}, 15, "dark"),
+        (None, 120, "Few or no faces"),
+    ],
+)
+def test_advice_follows_what_the_camera_sees(face, level, advice):
+    placement = Placement()
+    for now in range(5):
+        faces = [] if face is None else [face_at(**face)]
+        placement.see(PlainPicture(np.full_like(GREY, level)), faces, now)
+    (given,) = placement.advice(5)
+    assert advice in given and "Few or no faces" in placement.advice(500)[-1]
+
+
+@pytest.fixture
+def in_auckland(monkeypatch):
+    monkeypatch.setenv("TZ", "NZDT-13")
+    time.tzset()
+    yield lambda text: datetime.fromisoformat(f"{text}+13:00").timestamp()
+    monkeypatch.undo()
+    time.tzset()
+
+
+def test_todays_visits_turn_at_local_midnight_and_outlast_restarts(tmp_path, in_auckland):
+    path, evening = tmp_path / "today.json", in_auckland("2027-03-01T23:50")
+    today = Today(path, ["pen"])
+    today.count("pen", in_auckland("2027-03-01T06:00"), visits=1)
+    today.count("pen", evening)
+    today.count("pen", evening, visits=1)
+    today.save(0)
+    restarted = Today(path, ["pen", "new"])
+    assert restarted.tally("pen", 99).visits == 2  # with a clock that is not set yet
+    assert dict(restarted.tally("pen", evening)) == {"visits": 2, "last_seen": evening}
+    assert dict(restarted.tally("pen", evening + 601)) == {"visits": 0, "last_seen": evening}
+
+
+def test_the_count_is_saved_at_most_once_a_minute_and_damage_is_survived(tmp_path):
+    path = tmp_path / "today.json"
+    path.write_bytes(b'{"cameras": \xff')
+    today, saved = Today(path, ["pen"]), []
+    for now in range(0, 130, 10):
+        today.count("pen", time.time(), visits=1)
+        today.save(now)
+        saved.append(Today(path, ["pen"]).tally("pen", 0).visits)
+    assert sorted(set(saved)) == [1, 7, 13]

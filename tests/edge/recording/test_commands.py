@@ -1,0 +1,107 @@
+"""`record` against a real broker and daemon, and `analyze --csv`."""
+
+import json
+import subprocess
+
+import numpy as np
+import pytest
+
+from barnsight.demo.show import CLIP
+from tests.support.commands import command, run
+from tests.support.footage import write_clip
+from tests.support.recordings import faces, rows
+from tests.support.servers import wait_until
+
+
+@pytest.fixture
+def recorder(barn):
+    def start(**mqtt):
+        (barn.folder / "hub.yaml").write_text(
+            json.dumps({"mqtt": {"port": barn.broker.port} | mqtt})
+        )
+        started = barn.log.count("Recording from")
+        with (barn.folder / "log").open("a") as log:
+            arguments = command("barnsight", "record", "--config", "hub.yaml", "-o", "data")
+            process = subprocess.Popen(arguments, stderr=log, cwd=barn.folder)
+        barn.callback(process.wait)
+        barn.callback(process.kill)
+        wait_until(lambda: barn.log.count("Recording from") > started)
+        return process
+
+    return start
+
+
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+def test_a_recorder_that_was_killed_gets_all_that_it_missed_once(barn, recorder, version):
+    client, data = barn.open_broker().client, barn.folder / "data"
+
+    def send(numbers):
+        for seq in numbers:
+            for device in ("shed", "yard"):
+                message = json.dumps(faces(seq, device=device))
+                sent = client.publish(f"barnsight/{device}/pen/faces", message, qos=1)
+        sent.wait_for_publish(30)
+
+    first = recorder(version=version)
+    send(range(1, 300))
+    first.kill()
+    send(range(290, 600))
+    for odd in (b"\xff", b"{}", json.dumps(faces(1, device="forged")), json.dumps(faces(2**70))):
+        client.publish("barnsight/shed/pen/faces", odd, qos=1)
+    barn.broker.stop()
+    barn.broker.start()
+    second = recorder(version=version)
+    wait_until(client.is_connected)
+    send([600])
+    wait_until(lambda: len(rows(data, "faces")) >= 1200)
+    second.terminate()
+    assert second.wait(30) == 0 and not rows(data, "gaps") and "Passing over" in barn.log
+    written = [(row["device"], int(row["seq"])) for row in rows(data, "faces")]
+    assert sorted(written) == [(d, seq) for d in ("shed", "yard") for seq in range(1, 601)]
+
+
+def test_a_daemon_and_analyze_give_the_same_tables(barn, recorder):
+    subscriber, live, footage = barn.open_broker(), barn.folder / "data", barn.folder / "footage"
+    recorder()
+    daemon = barn.start_daemon(pen={"url": str(CLIP), "zones": {"left": [[0, 0], [0.5, 1]]}})
+    subscriber.wait_for_more("pen/faces", 10)
+    daemon.terminate()
+    wait_until(lambda: rows(live, "coverage") and rows(live, "visits") and rows(live, "zones"))
+    options = ("--csv", footage, "--start", "2027-01-01 6:00", "--timezone", "Europe/Berlin")
+    for _ in range(2):
+        assert run("barnsight", "analyze", CLIP, *options, "--config", barn.config).returncode == 0
+
+    for table in ("faces", "visits", "zones", "coverage"):
+        assert list(rows(live, table)[0]) == list(rows(footage, table)[0])
+    assert len(rows(live, "faces")) == 2 * len(subscriber.texts("pen/faces"))
+    assert len(rows(footage, "faces")) == 2 * 90
+    assert {(v["start"], v["end"]) for v in rows(footage, "visits")} == {
+        ("2027-01-01T05:00:00.000Z", "2027-01-01T05:00:05.933Z")
+    }
+    assert (
+        run("barnsight", "summarize", footage, "-o", footage, "--timezone", "UTC").returncode == 0
+    )
+    hours = [(h["zone"], h["seconds_observed"], h["visits"]) for h in rows(footage, "hourly")]
+    assert hours == [("", "6.0", "2"), ("left", "6.0", "1")]
+
+
+def test_long_footage_has_coverage_for_each_minute(tmp_path):
+    clip = write_clip(tmp_path / "c.mp4", [np.zeros((32, 32, 3), np.uint8)] * 150, fps=1)
+    run("barnsight", "analyze", clip, "--csv", tmp_path, "--start", "2020-05-01T23:59Z")
+    minutes = [(c["time"][8:19], c["seconds_analysed"]) for c in rows(tmp_path, "coverage")]
+    assert minutes == [("02T00:00:00", "60.0"), ("02T00:01:00", "60.0"), ("02T00:01:30", "30.0")]
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"),
+    [
+        ((), "go together"),
+        (("--start", "01/02/2027 06:00"), "year first"),
+        (("--start", "2026-10-25 01:30", "--timezone", "Europe/London"), "clocks change"),
+        (("--start", "2027-01-01", "--timezone", "Mars"), "no time zone"),
+        (("--start", "2027-01-01", CLIP), "once for each clip"),
+    ],
+)
+def test_an_unclear_start_is_refused(tmp_path, options, advice):
+    result = run("barnsight", "analyze", CLIP, "--csv", tmp_path / "data", *options)
+    assert result.returncode == 2 and advice in result.stderr and not (tmp_path / "data").exists()

@@ -1,0 +1,61 @@
+import cmath
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from barnsight import Pose
+from barnsight.vision.ears import ears_of
+from barnsight.vision.pose import Head
+from barnsight.vision.scheme import LANDMARKS, MIRROR_ORDER
+
+
+def head(left=0, right=0, yaw=0, pitch=0, turn=1, unsure=None):
+    """Its ears are raised by those degrees. In the image y points down."""
+    at = {"right_eye": -20, "left_eye": 20, "nose": 50j, "mouth": 60j}
+    for side, sign, degrees in (("left", 1, left), ("right", -1, right)):
+        at[f"{side}_ear_base"] = base = 25 * sign - 5j
+        along = sign * math.cos(math.radians(degrees)) - 1j * math.sin(math.radians(degrees))
+        at[f"{side}_ear_tip"] = base + 30 * along
+    points = turn * np.array([at.get(name, 0) for name in LANDMARKS])
+    confidences = np.array([0.2 if name == unsure else 0.9 for name in LANDMARKS])
+    return Head(1, Pose(yaw, pitch, 0), np.column_stack([points.real, points.imag]), confidences)
+
+
+@given(st.floats(-120, 120), st.floats(-120, 120), st.floats(-3, 3), st.floats(1, 9))
+def test_elevation_is_above_the_eye_line_however_the_head_is_turned(left, right, roll, scale):
+    ears = ears_of(head(left, right, turn=cmath.rect(scale, roll)))
+    assert (ears["left"].elevation, ears["right"].elevation) == pytest.approx(
+        (left, right), abs=1e-6
+    )
+    assert ears["left"].sweep is ears["right"].sweep is None
+
+
+@pytest.mark.parametrize(("tip", "sweep"), [((30, 0), 90), ((0, -30), 0), ((-21, -21), -45)])
+def test_sweep_is_towards_the_nose_and_only_of_the_near_ear(tip, sweep):
+    profile = head(yaw=80)
+    for name, place in (("right_ear_base", (0, 0)), ("nose", (80, 0)), ("right_ear_tip", tip)):
+        profile.points[LANDMARKS.index(name)] = place
+    mirrored = Head(
+        1, Pose(-80, 0, 0), (profile.points * [-1, 1])[MIRROR_ORDER], profile.confidences
+    )
+    assert ears_of(profile) == {"left": (None, None), "right": (None, pytest.approx(sweep))}
+    assert ears_of(mirrored) == {"right": (None, None), "left": (None, pytest.approx(sweep))}
+
+
+@pytest.mark.parametrize(
+    ("how", "measured"),
+    [
+        ({"unsure": "left_ear_tip"}, ["right"]),
+        ({"unsure": "right_ear_base"}, ["left"]),
+        ({"yaw": -31}, []),
+        ({"pitch": -40}, []),
+        ({"turn": 0.3}, []),
+    ],
+)
+def test_a_hidden_ear_and_an_unvalidated_view_give_none(how, measured):
+    assert [
+        side for side, ear in ears_of(head(**how)).items() if ear.elevation is not None
+    ] == measured
