@@ -1,8 +1,9 @@
 """How many RTSP cameras the daemon carries, with the servers on the same cores.
 
-python -m benchmarks.cameras swaying PHOTO_OF_ONE_SHEEP [COUNT...]
-python -m benchmarks.cameras busy CLIP HEIGHT [COUNT...]
-python -m benchmarks.cameras empty PHOTO_WITHOUT_SHEEP [COUNT...] [--noise-levels 3]
+python -m benchmarks.cameras swaying PHOTO_OF_ONE_SHEEP COUNT...
+python -m benchmarks.cameras start PHOTO_OF_ONE_SHEEP
+python -m benchmarks.cameras busy CLIP HEIGHT COUNT...
+python -m benchmarks.cameras empty PHOTO_WITHOUT_SHEEP COUNT... [--noise-levels 3]
 """
 
 import bisect
@@ -67,7 +68,7 @@ def cpu_shares(*pids: int) -> Any:
 
 def load(clip: Path, count: int) -> None:
     with cameras(clip, count) as (barn, subscriber, replay, _):
-        began, daemon = time.monotonic(), barn.start_daemon()
+        daemon = barn.start_daemon()
         (share,), now = cpu_shares(daemon.pid), time.monotonic()
         status = Path(f"/proc/{daemon.pid}/status").read_text()
         peak_mb = int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6
@@ -85,8 +86,7 @@ def load(clip: Path, count: int) -> None:
         f"{min(camera['received_fps'] for camera in stats)} received, "
         f"{len(delays) / SECONDS / count:.2f} messages a second each; "
         f"p95 {1e3 * np.percentile(delays, 95):.0f} ms; {peak_mb:.0f} MB at most; "
-        f"{share:.2f} cores, {share / count:.3f} a camera; "
-        f"first faces after {faces[0].timestamp - began:.1f} s"
+        f"{share:.2f} cores, {share / count:.3f} a camera"
     )
 
 
@@ -97,6 +97,33 @@ def swaying(photo: Path, counts: Counts) -> None:
         clip = as_a_camera_sends(Path(folder, "clip.mp4"), frames, FPS)
         for count in counts:
             load(clip, count)
+
+
+@app.command()
+def start(photo: Path) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        frames = swaying_on_plain(read_photo(photo), 6 * FPS, period=3 * FPS)
+        clip = as_a_camera_sends(Path(folder, "clip.mp4"), frames, FPS)
+        with cameras(clip, 1) as (barn, subscriber, _, urls):
+            for source, url in (("a clip", str(clip)), ("RTSP", urls[0])):
+                waits = [first_messages(barn, subscriber, url) for _ in range(6)][1:]
+                (least, least_faces), (most, most_faces) = np.percentile(waits, (0, 100), axis=0)
+                print(
+                    f"From {source}: the first message after {least:.1f} to {most:.1f} s, "
+                    f"and the first faces after {least_faces:.1f} to {most_faces:.1f} s"
+                )
+
+
+def first_messages(barn: Barn, subscriber: Any, url: str) -> tuple[float, float]:
+    time.sleep(
+        1 + 2 * np.random.random()
+    )  # for the last run's messages, and any phase of key frames
+    subscriber.received.clear()
+    began, daemon = time.monotonic(), barn.start_daemon(c0={"url": url})
+    faces = wait_until(lambda: [m for m in subscriber.received if m.topic.endswith("/faces")])
+    daemon.terminate()
+    daemon.wait()
+    return subscriber.received[0].timestamp - began, faces[0].timestamp - began
 
 
 @app.command()

@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Iterable
-from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -22,7 +21,7 @@ from barnsight.demo.show import CLIP, show
 from barnsight.doctor import Finding, about_this_device, adopt_service_folders, examine
 from barnsight.errors import BarnsightError, SettingsError
 from barnsight.observing.zones import Zones
-from barnsight.recording.footage import FootageRecorder, Provenance, start_of_clip, view_of
+from barnsight.recording.footage import FootageRecorder, settings_for, start_of_clip
 from barnsight.recording.recorder import Recorder
 from barnsight.recording.recording import open_recording
 from barnsight.recording.summarize import write_summaries
@@ -102,21 +101,20 @@ def analyze(
     timezone: TimeZone = None,
     camera: Annotated[str | None, Option(help="The camera that took the footage.")] = None,
     config: Annotated[
-        Path | None, Option(help="Settings with its zones and masks.", readable=False)
+        Path | None, Option(help="Settings with its zones, masks and model.", readable=False)
     ] = None,
 ) -> None:
     """Print one line of JSON for every photo or frame."""
-    device, camera, view = view_of(config, camera)
-    began = start_of_clip(paths, csv, start, timezone)
-    analyzer = Analyzer(model, backend, precision=precision)
-    treatment = Treatment(draw, smoothing, Zones(view.zones, view.masks))
-    with ExitStack() as stack:
-        if csv and began:
-            recording = stack.enter_context(open_recording(csv))
-            recorder = FootageRecorder(
-                recording, Provenance(device, camera, began), view, analyzer, smoothing
-            )
-            treatment = replace(treatment, on_frame=stack.enter_context(closing(recorder)).see)
+    settings, began = settings_for(config, camera), start_of_clip(paths, csv, start, timezone)
+    (outlines,) = settings.cameras.values()
+    analyzer = Analyzer(model or settings.model, backend, precision=precision)
+    treatment = Treatment(draw, smoothing, Zones(outlines.zones, outlines.masks))
+    if csv and began:
+        with open_recording(csv) as recording:
+            recorder = FootageRecorder(recording, settings, paths[0], began, analyzer, smoothing)
+            readable = analyze_paths(analyzer, paths, replace(treatment, on_frame=recorder.see))
+            recorder.finish()
+    else:
         readable = analyze_paths(analyzer, paths, treatment)
     raise typer.Exit(0 if readable else 1)
 

@@ -178,11 +178,14 @@ class MqttSettings(Login):
         return context
 
 
-class ViewSettings(Section):
-    fps: Rate = DEFAULT_FPS
-    publish_fps: Rate | None = None
+class Outlines(Section):
     zones: dict[Name, Outline] = Field(default_factory=dict)
     masks: dict[Name, Outline] = Field(default_factory=dict)
+
+
+class ViewSettings(Outlines):
+    fps: Rate = DEFAULT_FPS
+    publish_fps: Rate | None = None
 
 
 class CameraSettings(ViewSettings, Login):
@@ -254,8 +257,8 @@ class WebSettings(Password):
 
     @model_validator(mode="after")
     def _guarded(self) -> "WebSettings":
-        if self.plain_password() == "":
-            raise ValueError("has an empty password. Choose one.")
+        if self.plain_password() == "" or (self.username and self.plain_password() is None):
+            raise ValueError("has an empty password, or a username without one. Choose one.")
         if self.enabled and not _is_loopback(self.host) and self.plain_password() is None:
             raise ValueError(
                 f"would show the cameras to anyone who can reach {self.host}. "
@@ -300,14 +303,18 @@ class Settings(Section):
 class RecorderSettings(Section):
     """A file with `mqtt` alone will do, and so will a daemon's."""
 
+    passed_over = Settings.model_fields
     mqtt: MqttSettings = MqttSettings()
 
-    @model_validator(mode="before")
-    @classmethod
-    def _without_the_daemons(cls, given: Any) -> Any:
-        others = Settings.model_fields.keys() - cls.model_fields.keys()
-        return (
-            {k: v for k, v in given.items() if k not in others}
-            if isinstance(given, dict)
-            else given
-        )
+
+class ViewOfFootage(Outlines):
+    passed_over = CameraSettings.model_fields
+
+
+class FootageSettings(Section):
+    """What `analyze` takes from a daemon's settings, for which it needs none of their secrets."""
+
+    passed_over = Settings.model_fields
+    device: Name = Field(default_factory=socket.gethostname)
+    model: FilePath | None = None
+    cameras: dict[Name, ViewOfFootage]

@@ -45,7 +45,7 @@ class Daemon:
         self._publisher = Publisher(
             settings.mqtt, device, outbox, discovery if settings.home_assistant.enabled else None
         )
-        self._today = Today(state_dir / f"today-{device}.json", list(settings.cameras))
+        self._today = Today(state_dir / f"today-{device}.json")
         self._crops = CropFolder(state_dir / "crops", settings.crops_mb * 1e6)
         self._workers = Workers(self._analyzer)
         self._watches = [self._watch(name, camera) for name, camera in settings.cameras.items()]

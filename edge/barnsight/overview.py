@@ -1,5 +1,6 @@
 """The daemon's state as people and monitors read it."""
 
+import math
 import time
 from collections import Counter, deque
 from pathlib import Path
@@ -17,6 +18,7 @@ from barnsight.watch import Watch
 _RECENT_VISITS = 30
 _BEHIND_SHARE = 0.8
 _BACKLOG_STEP = 100
+_DROP_NOTICE_SECONDS = 3600
 
 
 class Overview:
@@ -34,20 +36,23 @@ class Overview:
         self.visit_counts: Counter[str] = Counter()
         self.camera_stats: dict[str, Message] = {}
         self.progressed = time.monotonic()
+        self._dropped, self._dropped_at = 0, -math.inf
         self._recent: deque[Message] = deque(maxlen=_RECENT_VISITS)
 
     def note(self, camera: str, report: Report) -> None:
         if report.kind == "faces" and report.fields["faces"]:
-            self._today.count(camera, report.moment.unix_time)
+            self._today.saw_face(camera, report.moment.unix_time)
         elif report.kind == "visits":
             self._recent.appendleft({"camera": camera} | report.fields)
             if report.fields["part"] == 1:
-                self._today.count(camera, report.moment.unix_time, visits=1)
+                self._today.count_visit(camera, report.moment.unix_time)
                 self.visit_counts[camera] += 1
 
     def take_stats(self, now: float) -> Message:
         self.camera_stats = {watch.name: watch.take_stats(now) for watch in self.watches}
         outbox, free_bytes = self.outbox.state, self.free_bytes()
+        if outbox.dropped > self._dropped:
+            self._dropped, self._dropped_at = outbox.dropped, now
         return {
             "cameras": self.camera_stats,
             "backlog": outbox.backlog,
@@ -73,7 +78,8 @@ class Overview:
         celsius, free_bytes = host.temperature_celsius(), self.free_bytes()
         return {
             "schema": SCHEMA,
-            "problems": self.problems(),
+            # Whoever gets this has a broker, whatever was so when it was written.
+            "problems": self._own_problems(),
             "backlog": self.outbox.state.backlog // _BACKLOG_STEP * _BACKLOG_STEP,
             "temperature_celsius": celsius and round(celsius),
             "disk_free_gb": free_bytes and round(free_bytes / 1e9, 1),
@@ -83,15 +89,17 @@ class Overview:
         return host.free_bytes(self._state_dir)
 
     def problems(self) -> list[str]:
+        fault = self.publisher.fault
+        return self._own_problems() + ([f"The broker {fault}."] if fault else [])
+
+    def _own_problems(self) -> list[str]:
         outbox = self.outbox.state
         found = [f"Camera {w.name} is offline: {f}." for w in self.watches if (f := w.camera.fault)]
-        if fault := self.publisher.fault:
-            found.append(f"The broker {fault}.")
         found += [f"The broker refuses {topic}." for topic in self.publisher.refused_topics]
         if outbox.fault:
             found.append(f"The outbox is off: {outbox.fault}.")
-        if outbox.dropped:
-            found.append("Messages have been dropped since the last start.")
+        if time.monotonic() < self._dropped_at + _DROP_NOTICE_SECONDS:
+            found.append("Messages were dropped in the last hour.")
         return found
 
     def page(self) -> Message:

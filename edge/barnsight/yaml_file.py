@@ -2,8 +2,9 @@
 
 import difflib
 import os
+from collections.abc import Collection
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 import yaml
 from pydantic import (
@@ -37,12 +38,17 @@ class Section(BaseModel):
     model_config = ConfigDict(
         frozen=True, allow_inf_nan=False, hide_input_in_errors=True, protected_namespaces=()
     )
+    passed_over: ClassVar[Collection[str]] = ()
+    """Keys that other readers of the same file use."""
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys_only(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return {} if given is None else given
+        given = {
+            k: v for k, v in given.items() if k in cls.model_fields or k not in cls.passed_over
+        }
         for key in given:
             if key not in cls.model_fields:
                 near = difflib.get_close_matches(key.lower(), cls.model_fields, n=1)

@@ -19,7 +19,7 @@ from barnsight.bundle import (
     checksum,
 )
 from barnsight.bundle_draft import drafting
-from barnsight.errors import BarnsightError
+from barnsight.errors import BarnsightError, SettingsError
 from barnsight.vision.aligner import ERT_FACE_PIXELS, ERT_PIXELS, grey
 from barnsight.vision.arrays import Array
 from barnsight.vision.scheme import LANDMARKS
@@ -35,6 +35,10 @@ _PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16")
 
 def write_bundle(run: Run, folder: Path, name: str) -> Bundle:
     """An older bundle in `folder` is replaced once the new one has passed its checks."""
+    if run.recipe.start_from and run.recipe.start_from.resolve() == folder.resolve():
+        raise SettingsError(
+            f"{folder} is the bundle that this run began from. Choose a new folder."
+        )
     cascades, samples = run.partitions(), run.samples()
     with drafting(folder) as draft:
         nets = {net: _write_net(run, net, draft) for net in NET_NAMES}

@@ -120,6 +120,13 @@ def test_own_flock(home, analyzer):
     def correct(words):
         if words[1] == "propose":
             coco = json.loads((frames / "proposals.json").read_text())
+            assert {4, 5, 6} - {face["image_id"] for face in coco["annotations"]} == {5}
+            coco["annotations"] += [
+                face | {"image_id": number}
+                for number in (5, 10)
+                for face in coco["annotations"]
+                if face["image_id"] == 4
+            ]
             box = {"id": 99, "image_id": 1, "category_id": 2, "bbox": [0, 0, 30, 30]}
             coco["annotations"].append(box | {"keypoints": [0, 0, 2, 30, 30, 2]})
             (frames / "corrected.json").write_text(json.dumps(coco))

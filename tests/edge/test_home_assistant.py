@@ -4,11 +4,12 @@ import json
 import re
 
 import numpy as np
+import pytest
 
 from barnsight.demo.show import CLIP
 from barnsight.publish.home_assistant import Discovery
 from tests.support.footage import write_clip
-from tests.support.servers import Subscriber, wait_until
+from tests.support.servers import Subscriber, unbroken, wait_until
 
 PEN = {"url": str(CLIP)}
 
@@ -63,12 +64,13 @@ def test_a_removed_camera_disappears_and_the_days_count_stays(barn, two_sheep):
     assert summary["last_seen"] and len(retained(barn, "homeassistant/#")) == 9
 
 
-def test_a_broker_that_forbids_discovery_still_gets_faces(barn):
+@pytest.mark.parametrize("queue", [1000, 0])  # with 0, Mosquitto 2.0.11 also hangs up
+def test_a_broker_that_forbids_discovery_still_gets_faces(barn, queue):
     (barn.folder / "acl").write_text("topic readwrite barnsight/#\n")
-    subscriber = barn.open_broker(more=("acl_file acl",))
+    subscriber = barn.open_broker(more=("acl_file acl", f"max_queued_messages {queue}"))
     barn.start_daemon(pen=PEN)
-    subscriber.wait_for_more("pen/faces", 3)
-    assert barn.log.count("refused homeassistant/#") == 1
+    assert unbroken(subscriber.wait_for_more("pen/faces", 30))
+    assert barn.log.count(" homeassistant/#") == 1
 
 
 def test_it_can_be_turned_off(barn):

@@ -6,9 +6,10 @@ import time
 import numpy as np
 
 from barnsight.observing.coverage import Coverage
+from barnsight.observing.visit_fields import visit_fields
 from barnsight.observing.visits import Visits
 from barnsight.publish.clock import utc_text
-from barnsight.publish.messages import frame_fields, visit_fields
+from barnsight.publish.messages import frame_fields
 from barnsight.publish.schema import DURABLE
 from barnsight.recording.recording import open_recording
 from tests.support.faces import face_at
@@ -29,7 +30,7 @@ def faces(seq, *when, **changes):
 
 def visit(seq, start, seconds, track=1, face=None, **changes):
     """Its parts, numbered from `seq`."""
-    visits, face = Visits(), face_at(track, **face or {})
+    visits, face = Visits(1), face_at(track, **face or {})
     parts = [p for now in range(seconds + 1) for p in visits.update([face], now)] + visits.close()
     return [
         envelope(seq + index, start + part.end, **changes)

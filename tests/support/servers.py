@@ -75,12 +75,12 @@ class Mosquitto(Server):
     def __init__(self, folder, login=None, more=("persistence true",)):
         self.folder, self.port = folder, free_port()
         self.command = [program("mosquitto"), "-c", "mosquitto.conf"]
-        lines = [f"user {getpass.getuser()}", f"listener {self.port} {LOOPBACK}", *more]
+        lines = [f"user {getpass.getuser()}", f"listener {self.port} {LOOPBACK}"]
         if login:
             passwords = folder / "passwords"
             subprocess.run([program("mosquitto_passwd"), "-c", "-b", passwords, *login], check=True)
         lines.append(f"password_file {passwords}" if login else "allow_anonymous true")
-        lines += ["max_queued_messages 1000000", "set_tcp_nodelay true"]
+        lines += ["max_queued_messages 1000000", "set_tcp_nodelay true", *more]
         (folder / "mosquitto.conf").write_text("\n".join(lines) + "\n")
 
 

@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from barnsight import Analyzer
 from barnsight.command import Model, needing_extra, new_app, run_app
+from barnsight.errors import SettingsError
 from barnsight.yaml_file import read_yaml
 from barnsight_training import proposals
 
@@ -89,6 +90,10 @@ def compare(
     plan = read_yaml(recipe, Recipe)
     old, new = Analyzer(plan.start_from), Analyzer(model)
     photos = plan.test_photos(data or recipe.parent, fold, new.bundle.manifest)
+    if old.model_id == new.model_id:
+        raise SettingsError(f"{model} is the bundle that the recipe starts from. Name the new one.")
+    if not any(photo.faces for photo in photos):
+        raise SettingsError(f"No face is labelled in fold {fold}. Label the frames kept aside too.")
     print(f"Old: {old.model_id}. New: {new.model_id}.")
     print(*compare(old.pipeline, new.pipeline, photos), sep="\n")
 

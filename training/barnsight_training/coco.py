@@ -1,6 +1,7 @@
 """Reads COCO keypoint files."""
 
 import json
+import logging
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from barnsight.vision.arrays import Box
 from barnsight.vision.boxes import box_around, box_at, centre, extent, long_edge
 from barnsight.vision.scheme import CORE, LANDMARKS
 from barnsight_training.labels import LabelledFace, Photo
+
+log = logging.getLogger(__name__)
 
 FOLDS = 5
 Entry = dict[str, Any]
@@ -30,6 +33,7 @@ def read_faces(
     with _coco(file) as coco:
         photos = _photos(coco, photo_folder, folds)
         categories = {category["id"]: category for category in coco["categories"]}
+        partial = 0
         for entry in coco["annotations"]:
             photo, category = photos[entry["image_id"]], categories[entry["category_id"]]
             if category["name"] in ("head_from_behind", "other_species"):
@@ -40,6 +44,12 @@ def read_faces(
                 photo.faces.append(face)
             else:
                 photo.unclear.append(_box(entry))
+                partial += category["name"] != "unclear_head" and bool(entry.get("keypoints"))
+        if partial:
+            log.warning(
+                "%d faces in %s lack some of the 8 points, and are not trained on. "
+                "Place hidden points by guess, and mark them occluded.", partial, file,
+            )  # fmt: skip
         return list(photos.values())
 
 

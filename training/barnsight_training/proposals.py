@@ -43,8 +43,9 @@ def write_proposals(pipeline: Pipeline, folder: Path, start_from: str) -> int:
             raise SettingsError(f"{folder / name} is there already. Remove it to propose again.")
     generous = replace(pipeline, min_face_score=min(_LEAST_SCORE, pipeline.min_face_score))
     images: list[dict[str, Any]] = []
-    faces = []
-    for path in counted(list(files_in(folder, PHOTO_SUFFIXES)), "Proposing"):
+    faces, folds = [], {}
+    paths = list(files_in(folder, PHOTO_SUFFIXES))
+    for index, path in enumerate(counted(paths, "Proposing")):
         try:
             image = read_photo(path)
         except BarnsightError as error:
@@ -52,7 +53,11 @@ def write_proposals(pipeline: Pipeline, folder: Path, start_from: str) -> int:
             continue
         name, (height, width) = path.relative_to(folder).as_posix(), image.shape[:2]
         images.append({"id": len(images) + 1, "file_name": name, "width": width, "height": height})
-        faces += [_annotation(head) | {"image_id": len(images)} for head in generous(image)]
+        # Neighbours in time share a fold, since they show the same animals in the same light.
+        folds[name] = (1 + index * _RUNS_OF_FRAMES // len(paths)) % _FOLD_COUNT
+        # Labels that began as a model's own points would flatter it in the comparison.
+        if folds[name] != 0:
+            faces += [_annotation(head) | {"image_id": len(images)} for head in generous(image)]
     if not images:
         raise BarnsightError(f"{folder} holds no photos. Fill it with `edge-export gather`.")
     coco = {
@@ -80,7 +85,7 @@ def write_proposals(pipeline: Pipeline, folder: Path, start_from: str) -> int:
     for name, text in {
         PROPOSALS: json.dumps(coco),
         CVAT_LABELS: json.dumps(list(map(_cvat_label, _SKELETONS)), indent=1),
-        FOLDS: _folds([image["file_name"] for image in images]),
+        FOLDS: _table([("photo", "fold"), *folds.items()]),
         RECIPE: yaml.safe_dump(recipe, sort_keys=False),
     }.items():
         (folder / name).write_text(text, "utf-8", "surrogateescape")
@@ -123,11 +128,7 @@ def _cvat_label(name: str) -> dict[str, Any]:
     }
 
 
-def _folds(names: list[str]) -> str:
-    """Neighbours in time share a fold, since they show the same animals in the same light."""
+def _table(rows: list[tuple[str, object]]) -> str:
     table = io.StringIO()
-    folds = (1 + np.arange(len(names)) * _RUNS_OF_FRAMES // len(names)) % _FOLD_COUNT
-    csv.writer(table, lineterminator="\n").writerows(
-        [("photo", "fold"), *zip(names, folds, strict=True)]
-    )
+    csv.writer(table, lineterminator="\n").writerows(rows)
     return table.getvalue()

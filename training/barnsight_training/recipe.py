@@ -90,8 +90,14 @@ class Recipe(Section):
     @model_validator(mode="before")
     @classmethod
     def _defaults_for_fine_tuning(cls, given: Any, info: ValidationInfo) -> Any:
-        if not isinstance(given, dict) or not isinstance(start := given.get("start_from"), str):
+        # A run's stored recipe comes without a context, and has these filled in already.
+        start = given.get("start_from") if info.context and isinstance(given, dict) else None
+        if not isinstance(start, str):
             return given
+        if given.get("ert") or any("backbone" in (given.get(name) or ()) for name in NET_NAMES):
+            raise ValueError(
+                "keeps start_from's backbones and partitions. Remove backbone and ert."
+            )
         folder = SHIPPED if start == "shipped" else beside_file(Path(start), info)
         manifest = Bundle.open(folder).manifest
         nets = manifest.nets

@@ -30,6 +30,8 @@ class Frame:
     period_seconds: float
     pixel_shape: float
     """Width over height. Many recorders store half the columns, and leave it to the player."""
+    paused_seconds: float = 0
+    """Long pauses in the recording before it, which `seconds` leaves out."""
     _whole: Image | None = field(default=None, init=False)
     _converted_pixels: int = field(default=0, init=False)
 

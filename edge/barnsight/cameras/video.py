@@ -43,7 +43,7 @@ _STREAM_OPTIONS = {
     **LOSS_OPTIONS,
 }
 _USUAL_FPS = 25
-_LONGEST_FRAME_SECONDS = 60
+_LONGEST_FRAME_SECONDS, _LONGEST_PAUSE_SECONDS = 60, 7 * 24 * 3600
 
 
 def is_clip(source: str | Path) -> bool:
@@ -143,15 +143,17 @@ def _live_pictures(
 def _frames(stream: VideoStream, pictures: Iterator[av.VideoFrame]) -> Iterator[Frame]:
     period = 1 / float(stream.average_rate or _USUAL_FPS)
     seconds, last_stamp, layout = -period, None, None
+    paused = 0.0
     for picture in pictures:
         step = picture.time - last_stamp if picture.pts and last_stamp is not None else 0
         seconds += step if 0 < step < _LONGEST_FRAME_SECONDS else period
+        paused += step - period if _LONGEST_FRAME_SECONDS <= step < _LONGEST_PAUSE_SECONDS else 0
         last_stamp = picture.time
         if layout != (layout := (picture.format.name, picture.width, picture.height)):
             stretch = _pixel_shape(stream)
             # A format that cannot be converted fails here, where the camera can try again.
             Frame(picture, seconds, period, stretch).image()
-        yield Frame(picture, seconds, period, stretch)
+        yield Frame(picture, seconds, period, stretch, paused)
     if layout is None:
         raise VideoError("it holds no frames")
 

@@ -16,6 +16,11 @@ _SAMPLE_PIXELS = 640
 _COLOURLESS_LEVELS = 6
 
 
+def reach_seconds(fps: float) -> float:
+    """The longest time that one analysed frame stands for."""
+    return max(1.5, 1.5 / fps)
+
+
 def is_colourless(image: Image) -> bool:
     """As a camera's picture is in infrared. A coloured clock or name in a corner is allowed for."""
     return bool(np.percentile(np.ptp(image[::8, ::8], axis=2), 95) <= _COLOURLESS_LEVELS)
@@ -45,7 +50,7 @@ class Coverage:
     """A frame stands for the time until the next, but not for an outage. Times are monotonic."""
 
     def __init__(self, fps: float, now: float) -> None:
-        self._reach_seconds = max(1.5, 1.5 / fps)
+        self._reach_seconds = reach_seconds(fps)
         self._tally = _Tally(now)
         self._counted = self._seen_until = self._next_sample = now
         self._face_in_view = False

@@ -5,10 +5,11 @@ from typing import NamedTuple
 from barnsight.config import ViewSettings
 from barnsight.observing.coverage import Coverage
 from barnsight.observing.portraits import Portraits
+from barnsight.observing.visit_fields import visit_fields
 from barnsight.observing.visits import Part, Visits
 from barnsight.observing.zones import Zones
 from barnsight.pace import Pace
-from barnsight.publish.messages import Message, frame_fields, visit_fields
+from barnsight.publish.messages import Message, frame_fields
 from barnsight.vision.face import Face
 from barnsight.vision.picture import Pixels
 
@@ -34,7 +35,7 @@ class Observer:
         """`in_force` goes into each `coverage` message."""
         self.zones = Zones(settings.zones, settings.masks)
         self._in_force, self._portraits = in_force, portraits
-        self._visits, self._coverage = Visits(), Coverage(settings.fps, seconds)
+        self._visits, self._coverage = Visits(settings.fps), Coverage(settings.fps, seconds)
         self._publishing = Pace(settings.publish_fps) if settings.publish_fps else None
         self._showed_faces = False
 

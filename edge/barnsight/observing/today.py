@@ -6,58 +6,54 @@ import os
 import threading
 from datetime import date
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import BaseModel
 
 from barnsight.publish.clock import is_plausible
 from barnsight.repeats import QuietLog
 
-_SAVE_SECONDS = 60
+_SAVE_SECONDS, _DAYS_KEPT = 60, 4
 
 
-class Tally(BaseModel):
-    visits: int = 0
-    last_seen: float | None = None
+class Tally(NamedTuple):
+    visits: int
+    last_seen: float | None
     """Unix time."""
 
 
 class _Stored(BaseModel):
-    format: int = 1
-    day: date | None = None
-    cameras: dict[str, Tally] = {}
+    """Several days are kept, so that a clock that is wrong for a while wipes no count."""
+
+    visits: dict[date, dict[str, int]] = {}
+    last_seen: dict[str, float] = {}
 
 
 class Today:
     """Only `save` waits for the disk."""
 
-    def __init__(self, path: Path, cameras: list[str]) -> None:
+    def __init__(self, path: Path) -> None:
         self._path, self._lock = path, threading.Lock()
         self._log = QuietLog(logging.getLogger(__name__))
+        self._unsaved, self._saved_at = False, -math.inf
         try:
-            stored = _Stored.model_validate_json(path.read_bytes())
+            self._state = _Stored.model_validate_json(path.read_bytes())
         except (OSError, ValueError):
-            stored = _Stored()
-        tallies = {name: stored.cameras.get(name, Tally()) for name in cameras}
-        self._state, self._unsaved, self._saved_at = (
-            _Stored(day=stored.day, cameras=tallies),
-            False,
-            -math.inf,
-        )
+            self._state = _Stored()
 
-    def count(self, camera: str, unix_time: float, visits: int = 0) -> None:
-        """A face is in view, or `visits` have been made."""
+    def saw_face(self, camera: str, unix_time: float) -> None:
+        if is_plausible(unix_time):
+            with self._lock:
+                self._state.last_seen[camera] = unix_time
+
+    def count_visit(self, camera: str, unix_time: float) -> None:
         with self._lock:
-            self._turn_day(unix_time)
-            tally = self._state.cameras[camera]
-            tally.visits += visits
-            self._unsaved |= bool(visits)
-            if not visits and is_plausible(unix_time):
-                tally.last_seen = unix_time
+            counts = self._counts(unix_time)
+            counts[camera], self._unsaved = counts.get(camera, 0) + 1, True
 
     def tally(self, camera: str, unix_time: float) -> Tally:
         with self._lock:
-            self._turn_day(unix_time)
-            return self._state.cameras[camera].model_copy()
+            return Tally(self._counts(unix_time).get(camera, 0), self._state.last_seen.get(camera))
 
     def save(self, seconds: float, last_time: bool = False) -> None:
         """After a visit, but at most once a minute, to spare the card."""
@@ -76,9 +72,9 @@ class Today:
             fault = f"Cannot save today's visits in {self._path}: {error.strerror}. Check its disk."
             self._log.say(logging.WARNING, fault)
 
-    def _turn_day(self, unix_time: float) -> None:
-        # A clock that is not set yet must not wipe the count.
-        if is_plausible(unix_time) and (day := date.fromtimestamp(unix_time)) != self._state.day:
-            for tally in self._state.cameras.values():
-                tally.visits = 0 if self._state.day else tally.visits
-            self._state.day = day
+    def _counts(self, unix_time: float) -> dict[str, int]:
+        """Those of the last known day, while the clock is not set."""
+        days, day = self._state.visits, date.fromtimestamp(unix_time)
+        if day not in days and (is_plausible(unix_time) or not days):
+            days = self._state.visits = dict([*days.items(), (day, {})][-_DAYS_KEPT:])
+        return days[day] if day in days else days[next(reversed(days))]

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
 
+from barnsight.observing.coverage import reach_seconds
 from barnsight.vision.ears import SIDES
 from barnsight.vision.face import Face
 from barnsight.vision.tracker import OUTAGE_SECONDS, UNSEEN_SECONDS
@@ -14,6 +15,10 @@ LEAST_SECONDS = 1.0
 """A track that has been in view for less is a flicker."""
 FACING_DEGREES = 30
 EAR_CHANGE_DEGREES = 20
+# An ear is given this long to come to rest, so that one movement counts once at any frame rate.
+_EAR_MOVEMENT_SECONDS = 0.5
+# A frame that has arrived may still be waiting for its turn.
+_GRACE_SECONDS = 3.0
 ANGLES = (
     "pitch", "left_ear_elevation", "right_ear_elevation", "ear_asymmetry",
     "left_ear_sweep", "right_ear_sweep",
@@ -69,6 +74,7 @@ class Part:
 class _Visit:
     part: Part
     held_elevations: dict[str, float] = field(default_factory=dict)
+    ears_rest_at: float = -math.inf
 
     @property
     def is_flicker(self) -> bool:
@@ -95,16 +101,19 @@ class _Visit:
         """Against where each ear came to rest, so wavering is no change and a slow droop is."""
         now = {side: x for side, ear in face.ears.items() if (x := ear.elevation) is not None}
         held = {side: x for side, x in self.held_elevations.items() if side in now and seconds}
-        changed = any(abs(now[side] - x) >= EAR_CHANGE_DEGREES for side, x in held.items())
-        self.held_elevations = now if changed else now | held
-        self.part.ear_changes += changed
+        moved = any(abs(now[side] - x) >= EAR_CHANGE_DEGREES for side, x in held.items())
+        if moved and self.part.end > self.ears_rest_at:
+            self.part.ear_changes += 1
+            self.ears_rest_at = self.part.end + _EAR_MOVEMENT_SECONDS
+        self.held_elevations = now if self.part.end <= self.ears_rest_at else now | held
         self.part.ear_seconds += seconds * bool(held)
 
 
 class Visits:
     """One camera's. Each method gives the parts that it finished."""
 
-    def __init__(self) -> None:
+    def __init__(self, fps: float) -> None:
+        self._reach_seconds = reach_seconds(fps)
         self._open: dict[int, _Visit] = {}
         self._last_frame = -math.inf
 
@@ -114,15 +123,16 @@ class Visits:
 
     def update(self, faces: list[Face], seconds: float) -> list[Part]:
         """With every analysed frame, also an empty one."""
-        finished = self.check(seconds)
+        finished = self._end_if_lost(seconds)
+        # A frame stands for the time since the last, so nothing is claimed while a face was hidden.
+        step = min(seconds - self._last_frame, self._reach_seconds)
         for face in faces:
             assert face.track is not None
             if face.track not in self._open:
                 self._open[face.track] = _Visit(Part(face.track, 1, seconds, seconds))
             visit = self._open[face.track]
-            # Nothing is claimed for a time in which it was hidden.
-            visit.see(face, seconds - visit.part.end if visit.part.end == self._last_frame else 0)
             visit.part.end = seconds
+            visit.see(face, min(step, seconds - visit.part.start))
             if (
                 seconds - visit.part.start >= PART_SECONDS - _ROUNDING_SECONDS
                 and not visit.is_flicker
@@ -135,6 +145,9 @@ class Visits:
 
     def check(self, seconds: float) -> list[Part]:
         """Between frames, in case no more come."""
+        return self._end_if_lost(seconds - _GRACE_SECONDS)
+
+    def _end_if_lost(self, seconds: float) -> list[Part]:
         lost = self._last_frame < seconds - OUTAGE_SECONDS
         return self._end(list(self._open), "camera_lost") if lost else []
 

@@ -9,7 +9,6 @@ from typing import Any
 
 from barnsight import Analyzer, Face, __version__
 from barnsight.config import ViewSettings
-from barnsight.observing.visits import ANGLES, Average, Part
 from barnsight.publish.clock import clock_synced, utc_text
 from barnsight.vision.picture import Pixels
 
@@ -34,46 +33,18 @@ def _face_fields(face: Face) -> Message:
         "box": [round(pixels, 1) for pixels in face.box],
         "pose": {angle: round(degrees, 1) for angle, degrees in face.pose._asdict().items()},
         "ears": {
-            side: {"elevation": _rounded(ear.elevation), "sweep": _rounded(ear.sweep)}
+            side: {"elevation": rounded(ear.elevation), "sweep": rounded(ear.sweep)}
             for side, ear in face.ears.items()
         },
         "zones": face.zones,
         "landmarks": {
-            name: [round(x, 1), round(y, 1), _rounded(confidence, 2)]
+            name: [round(x, 1), round(y, 1), rounded(confidence, 2)]
             for name, (x, y, confidence) in face.landmarks.items()
         },
     }
 
 
-def visit_fields(part: Part, clock_offset: float) -> Message:
-    """`clock_offset` turns the part's monotonic seconds into Unix time."""
-    facing = part.measures["facing"]
-    rate = 60 * part.ear_changes / part.ear_seconds if part.ear_seconds else None
-    return {
-        "track": part.track,
-        "part": part.number,
-        "final": part.end_reason is not None,
-        "end_reason": part.end_reason,
-        "start": utc_text(part.start + clock_offset),
-        "end": utc_text(part.end + clock_offset),
-        "seconds": round(part.end - part.start, 2),
-        "zones": {name: round(seconds, 2) for name, seconds in part.zones.items() if seconds},
-        "facing": {"share": _rounded(facing.mean, 3), "seconds": round(facing.seconds, 2)},
-        **{name: _average_fields(part.measures[name]) for name in ANGLES},
-        "ear_changes": {
-            "count": part.ear_changes,
-            "per_minute": _rounded(rate),
-            "seconds": round(part.ear_seconds, 2),
-        },
-    }
-
-
-def _average_fields(average: Average) -> Message:
-    seconds = round(average.seconds, 2)
-    return {"mean": _rounded(average.mean), "sd": _rounded(average.sd), "seconds": seconds}
-
-
-def _rounded(value: float | None, digits: int = 1) -> float | None:
+def rounded(value: float | None, digits: int = 1) -> float | None:
     return None if value is None else round(value, digits)
 
 

@@ -32,6 +32,8 @@ _TEND_SECONDS = 0.1
 _FLUSH_SECONDS = 3.0
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 0.5, 10.0
 _REFUSED_RETRY_SECONDS, _HANG_UP_RETRY_SECONDS = 10.0, 300.0
+# Each try costs a few connections, and no data waits on it.
+_DISCOVERY_RETRY_SECONDS = 24 * 3600.0
 _HUNG_DISK_SECONDS = 120.0
 _LASTING_SECONDS = 30.0
 _SUSPICIOUS_DROPS = 3
@@ -149,13 +151,14 @@ class Publisher:
             return SAME_NAME
         suspect = max(suspects, key=lambda p: (self._is_foreign(p.topic), len(p.payload)))
         topic = self._group(suspect.topic)
-        self._refused_until[topic] = time.monotonic() + _HANG_UP_RETRY_SECONDS
+        pause = _DISCOVERY_RETRY_SECONDS if self._is_foreign(topic) else _HANG_UP_RETRY_SECONDS
+        self._refused_until[topic] = time.monotonic() + pause
         return f"keeps hanging up on {topic}. Check its ACL and its limit on a message's size"
 
     def _serve(self, session: Session) -> None:
         """Until the daemon stops."""
         told: dict[str, bytes] = {}
-        subscribed = False
+        subscribed = warned = False
         session.subscribe(self._prefix + "status")
         while self._leave_by is None or time.monotonic() < self._leave_by:
             began, leaving = time.monotonic(), self._leave_by is not None
@@ -178,6 +181,9 @@ class Publisher:
             ):
                 subscribed = True
                 session.subscribe(self._discovery.birth_topic, self._discovery.config_filter)
+            if subscribed and session.subscription_refused and not warned:
+                warned = True
+                self._say(logging.WARNING, "refused a subscription. Allow it in its ACL")
             if batch:
                 time.sleep(max(0, began + len(batch) / DRAIN_PER_SECOND - time.monotonic()))
             elif leaving:

@@ -4,7 +4,7 @@ from barnsight.publish.schema import Stamped, Stats
 from barnsight.recording.tables import TimeSource
 
 _AGREEING_SECONDS = 5.0
-_STEADY_SECONDS = 1.0
+_STEADY_SECONDS = 0.5
 
 Run = tuple[str, str]
 """The device, and its run."""
@@ -14,22 +14,25 @@ class Clocks:
     def __init__(self, began: dict[Run, float]) -> None:
         self.began = began
         """In Unix time, for the runs where it is known."""
-        self._guesses: dict[Run, tuple[float, float]] = {}
+        self._paces: dict[Run, tuple[float, float]] = {}
 
     def learn(self, message: Stamped, arrived: float) -> None:
         """`arrived` is by this computer's clock."""
         run, stamp = (message.device, message.run), message.time.timestamp()
-        if message.clock_synced or abs(arrived - stamp) < _AGREEING_SECONDS:
+        agrees = abs(arrived - stamp) < _AGREEING_SECONDS
+        if message.clock_synced:
             self.began[run] = stamp - message.uptime
-        elif isinstance(message, Stats):
-            # Two that arrive as far apart as they were sent have waited in no queue.
-            guess, (earlier, uptime) = arrived - message.uptime, self._guesses.get(run, (0, 0))
-            if (
-                abs(guess - earlier) < _STEADY_SECONDS
-                and message.uptime > uptime + _AGREEING_SECONDS
-            ):
-                self.began[run] = guess
-            self._guesses[run] = (guess, message.uptime)
+        # A steady delay could pass for a wrong clock, but `stats` never wait in the outbox.
+        elif (agrees or isinstance(message, Stats)) and self._is_live(run, message.uptime, arrived):
+            self.began[run] = (stamp if agrees else arrived) - message.uptime
+
+    def _is_live(self, run: Run, uptime: float, arrived: float) -> bool:
+        """Messages that arrive as far apart as they were sent come from no queue."""
+        first_uptime, first_arrived = self._paces.setdefault(run, (uptime, arrived))
+        if abs((arrived - first_arrived) - (uptime - first_uptime)) > _STEADY_SECONDS:
+            self._paces[run] = (uptime, arrived)
+            return False
+        return uptime - first_uptime > 2 * _STEADY_SECONDS
 
     def correction(self, message: Stamped) -> tuple[float, TimeSource]:
         """The seconds to add to its times."""

@@ -1,7 +1,9 @@
 """Sums a recording's visits and coverage by the hour."""
 
+import logging
 import math
 import re
+from bisect import bisect_right, insort
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -14,6 +16,8 @@ from barnsight.progress import counted
 from barnsight.recording.spreadsheets import Row, read_rows
 from barnsight.recording.stays import Place
 from barnsight.recording.tables import Cells
+
+log = logging.getLogger(__name__)
 
 HOUR = 3600
 _LONGEST_SECONDS = 7 * 24 * HOUR
@@ -47,9 +51,33 @@ class Hour:
         }
         for name, (_, seconds_column) in MEASURES.items():
             mean = self.measures[name].mean
-            cells[name] = None if mean is None else round(mean, 3 if "share" in name else 1)
+            cells[name] = None if mean is None else round(mean, 3 if name == "facing_share" else 1)
             cells[seconds_column] = round(self.measures[name].seconds, 1)
         return cells
+
+
+class _Runs:
+    """Which run's rows stand for each stretch of a camera's time: the first read that saw it."""
+
+    def __init__(self) -> None:
+        self._claims: dict[tuple[str, ...], list[tuple[float, float, str]]] = defaultdict(list)
+        self.overlaps = 0
+
+    def claim(self, row: Row, start: float, end: float) -> bool:
+        if not row.number("seconds_analysed"):
+            return True
+        if self.is_anothers(row, (start + end) / 2):
+            self.overlaps += 1
+            return False
+        insort(self._claims[_key(row)[:2]], (start, end, row.text("run")))
+        return True
+
+    def is_anothers(self, row: Row, moment: float) -> bool:
+        claims = self._claims[_key(row)[:2]]
+        index = bisect_right(claims, moment, key=lambda claim: claim[0])
+        return any(
+            end > moment and run != row.text("run") for _, end, run in claims[index - 1 : index]
+        )
 
 
 def places_in(folder: Path) -> set[Place]:
@@ -77,8 +105,12 @@ def sum_by_hour(
                 yield hours[subject][hour], (min(until, hour + HOUR) - since) / (end - start), since
                 since = hour + HOUR
 
+    runs, unsure = _Runs(), 0
     for row in _rows(_files(folder, "coverage"), "time", "seconds", "seconds_analysed", "zones"):
         end = row.time("time", zone).timestamp()
+        if not runs.claim(row, end - _length(row), end):
+            continue
+        unsure += row.text("time_source") == "unsure"
         for place in _places(row):
             for hour, share, _ in shares(place, end - _length(row), end):
                 hour.observed_seconds += share * row.number("seconds_analysed")
@@ -90,7 +122,9 @@ def sum_by_hour(
     columns = [column for pair in MEASURES.values() for column in pair]
     for row in _rows(_files(folder, "visits"), "track", "start", "seconds", *columns):
         start, seconds = row.time("start", zone).timestamp(), _length(row)
-        in_view = row.number("pitch_seconds")
+        if runs.is_anothers(row, start + seconds / 2):
+            continue
+        in_view = row.number("pitch_seconds")  # pitch is known whenever a face is seen
         for name, there in ({"": in_view} | zone_seconds.get(_key(row), {})).items():
             place = Place(row.text("device"), row.text("camera"), name)
             visit = (*place, row.text("run"), row.text("track"))
@@ -101,6 +135,12 @@ def sum_by_hour(
                 for measure, (value, rests_on) in MEASURES.items():
                     hour.measures[measure].add(row.number(value), weight * row.number(rests_on))
             entered.add(visit)
+    if unsure:
+        log.warning("%d minutes are placed by a device's clock that could not be checked.", unsure)
+    if runs.overlaps:
+        log.warning(
+            "%d minutes were recorded twice, live or from footage, and count once.", runs.overlaps
+        )
     return hours
 
 

@@ -32,6 +32,7 @@ class _Stay(NamedTuple):
     start: float
     end: float
     animal: str
+    line: int = 0
 
 
 class Stays:
@@ -45,6 +46,7 @@ class Stays:
             listed[_place(row, places)].append(_stay(row, zone))
         if not listed:
             raise BarnsightError(f"{path} lists no animal. Add a row for each stay.")
+        _check_one_place_at_a_time(path, listed)
         self._alone = {}
         for place, stays in listed.items():
             # An animal that has the whole view may be in any zone of it.
@@ -67,7 +69,23 @@ class Stays:
             yield (stay.animal,), max(start, stay.start), min(end, stay.end)
 
 
+def _check_one_place_at_a_time(path: Path, listed: dict[Place, list[_Stay]]) -> None:
+    latest: dict[str, tuple[_Stay, Place]] = {}
+    for stay, place in sorted((s, where) for where, stays in listed.items() for s in stays):
+        before, where = latest.get(stay.animal, (stay, place))
+        if where != place and stay.start < before.end:
+            raise BarnsightError(
+                f"{path}, lines {before.line} and {stay.line}: {stay.animal} is in {where} and in "
+                f"{place} at once, and would count twice. Keep one place for that time."
+            )
+        if stay.end >= before.end:
+            latest[stay.animal] = (stay, place)
+
+
 def _place(row: Row, places: Collection[Place]) -> Place:
+    for wanted in {"device", "zone"} - row.cells.keys():
+        if near := [column for column in row.cells if wanted in column and "time" not in column]:
+            raise row.fault(f'the column "{near[0]}" may be meant as "{wanted}". Rename it.')
     device, camera, zone = map(row.text, Place._fields)
     found = [p for p in places if p[1:] == (camera, zone) and device in ("", p.device)]
     if len(found) > 1:
@@ -88,7 +106,7 @@ def _stay(row: Row, zone: tzinfo | None) -> _Stay:
         raise row.fault("end is a day, which may or may not be meant to count. Add a time.")
     if end <= start:
         raise row.fault("its end is not after its start. Correct one of them.")
-    return _Stay(start, end, row.text("animal"))
+    return _Stay(start, end, row.text("animal"), row.line)
 
 
 def _alone(place: Place, stays: list[_Stay], others: list[_Stay]) -> Iterator[_Stay]:
@@ -106,7 +124,7 @@ def _alone(place: Place, stays: list[_Stay], others: list[_Stay]) -> Iterator[_S
             del present[animal]
         if own_stays and until > moment:
             if len(present) == 1:
-                yield _Stay(moment, until, *present)
+                yield _Stay(moment, until, next(iter(present)))
             elif not warned:
                 warned, pair = True, " and ".join(list(present)[:2])
                 log.warning("%s share %s for a time, which counts for neither.", pair, place)

@@ -26,8 +26,12 @@ def write_summaries(
     subjects = stays.within if stays else lambda place, start, end: [(place, start, end)]
     if any(folder.glob("*-undated*.csv")):
         log.warning("The undated files in %s are left out: their device's clock was wrong.", folder)
+    if any(folder.glob("gaps-*.csv")):
+        log.warning("Some messages never came, so visits may be missing. See the gaps files.")
     if not (sums := sum_by_hour(folder, subjects, zone)):
-        raise BarnsightError(f"No stay in {animals} falls in the time recorded. Check its dates.")
+        raise BarnsightError(
+            f"No animal in {animals} was alone in a place while it was recorded. Check its dates."
+        )
     kind, naming = ("animal", ["animal"]) if stays else ("camera", list(Place._fields))
     rows: list[list[Cell]] = [["hour", *naming, *Hour().cells()]]
     files = {}

@@ -13,6 +13,8 @@ ELEVATION_MOST_YAW, SWEEP_LEAST_YAW = 30, 45
 _MOST_PITCH, _LEAST_FACE_PIXELS, _LEAST_CONFIDENCE = 35, 40, 0.5
 # In face edges. An ear that points at the camera has no direction in the image.
 _LEAST_LENGTH = 0.08
+# No ear points across the face, and such angles could not be averaged.
+_MOST_ELEVATION = 135
 
 
 class Ear(NamedTuple):
@@ -47,8 +49,9 @@ def ears_of(head: Head) -> dict[str, Ear]:
         # A nose that points to the image's right shows the animal's right side.
         shown_by = yaw if side == "right" else -yaw
         elevation, sweep = ear_angles(points, side)
+        outwards = abs(elevation) <= _MOST_ELEVATION
         ears[side] = Ear(
-            elevation if clear and abs(yaw) <= ELEVATION_MOST_YAW else None,
+            elevation if clear and outwards and abs(yaw) <= ELEVATION_MOST_YAW else None,
             sweep if clear and shown_by >= SWEEP_LEAST_YAW else None,
         )
     return ears

@@ -18,6 +18,7 @@ _STATIC = {
     "/icon.svg": ("icon.svg", "image/svg+xml"),
 }
 _STUCK_SECONDS = 30
+_UNCHANGING = (("Cache-Control", "private, max-age=3600"),)
 
 
 class Reply(NamedTuple):
@@ -65,7 +66,7 @@ class Pages:
 
     def _crop(self, name: str) -> Reply:
         try:
-            return Reply((self._crops / name).read_bytes(), "image/jpeg")
+            return Reply((self._crops / name).read_bytes(), "image/jpeg", headers=_UNCHANGING)
         except OSError:
             return _NOT_FOUND
 

@@ -44,6 +44,7 @@ _LOG_IN = Reply(
 class LiveView:
     def __init__(self, settings: WebSettings, overview: Overview, crops: Path) -> None:
         self._settings, self._pages, self._log = settings, Pages(overview, crops), QuietLog(log)
+        self._password = settings.plain_password()
         self._server: _Server | None = None
 
     def listen(self) -> None:
@@ -51,7 +52,7 @@ class LiveView:
         if self._server or not self._settings.enabled:
             return
         try:
-            self._server = _Server(self._settings, self._pages)
+            self._server = _Server(self._settings, self._password, self._pages)
         except OSError as error:
             self._log.say(
                 logging.WARNING,
@@ -71,12 +72,8 @@ class _Server(socketserver.ThreadingTCPServer):
     allow_reuse_address = daemon_threads = True
     request_queue_size = _MOST_CONNECTIONS
 
-    def __init__(self, settings: WebSettings, pages: Pages) -> None:
-        self.pages, self._username, self._password = (
-            pages,
-            settings.username,
-            settings.plain_password(),
-        )
+    def __init__(self, settings: WebSettings, password: str | None, pages: Pages) -> None:
+        self.pages, self._username, self._password = pages, settings.username, password
         own = socket.gethostname()
         names = ("localhost", "127.0.0.1", "::1", own, f"{own}.local", settings.host)
         self._hosts = {name.lower().rstrip(".") for name in (*names, *settings.allowed_hosts)}

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from barnsight import Face, Pose
+from barnsight.observing.visit_fields import visit_fields
 from barnsight.observing.visits import Visits
-from barnsight.publish.messages import visit_fields
 from barnsight.vision.pose import Head
 from barnsight.vision.tracker import Tracker
 from tests.support.faces import face_at
@@ -19,7 +19,7 @@ SHAPE = np.random.default_rng(0).uniform(-40, 40, (25, 2))
 
 def play(scene, seconds, fps=5):
     """`scene` gives the faces at each time. Gives the messages' fields."""
-    visits, parts = Visits(), []
+    visits, parts = Visits(fps), []
     for now in np.arange(round(seconds * fps) + 1) / fps:
         parts += visits.update(scene(round(float(now), 6)), now)
     return [visit_fields(part, 0) for part in parts + visits.close()]
@@ -47,14 +47,19 @@ def test_a_visit_runs_from_the_first_sighting_to_the_last():
     assert outline(play(during((2, 7)), 12)) == [(1, "00:02.0", 5, "left")]
 
 
-@pytest.mark.parametrize("spans", [[(2, 2)], [(2, 2.8)], [(t, t + 0.2) for t in (1, 2, 3, 4)]])
+@pytest.mark.parametrize("spans", [[(2, 2)], [(2, 2.8)], [(t, t) for t in (1, 2, 3, 4)]])
 def test_flickers_make_no_visit(spans):
     assert play(during(*spans), 8) == []
 
 
 def test_a_brief_occlusion_is_one_visit_and_counts_as_unseen():
     (visit,) = play(during((2, 5), (6.2, 9)), 12)
-    assert (visit["seconds"], visit["pitch"]["seconds"]) == (7, 5.8)
+    assert (visit["seconds"], visit["pitch"]["seconds"]) == (7, 6)
+
+
+def test_a_face_found_in_every_other_frame_is_a_visit():
+    (visit,) = play(lambda now: [face_at()] * (round(5 * now) % 2 == 0), 10)
+    assert (visit["seconds"], visit["pitch"]["seconds"]) == (10, 5)
 
 
 def test_a_long_occlusion_makes_two():
@@ -84,11 +89,11 @@ def test_a_long_visit_comes_in_parts_that_join_up():
 
 
 def test_a_camera_that_falls_silent_ends_its_visits():
-    visits = Visits()
+    visits = Visits(1)
     for now in range(4):
         visits.update([face_at()], now)
-    assert visits.check(8) == []
-    (part,) = visits.check(9.5)
+    assert visits.check(11) == []
+    (part,) = visits.check(12.5)
     assert (part.end, part.end_reason) == (3, "camera_lost") and visits.close() == []
 
 
@@ -124,6 +129,12 @@ def test_each_statistic_rests_on_the_time_in_which_it_was_measured():
 def test_ear_changes_are_seen_movements_of_twenty_degrees(left, count):
     (visit,) = play(lambda now: [face_at(ears=(left(now), 0))], 30)
     assert visit["ear_changes"] == {"count": count, "per_minute": 2 * count, "seconds": 30}
+
+
+@pytest.mark.parametrize("fps", [2, 5, 30])
+def test_one_sweeping_movement_is_one_change_at_any_rate(fps):
+    (visit,) = play(lambda now: [face_at(ears=(np.interp(now, (3, 3.3), (0, 65)), 0))], 6, fps)
+    assert visit["ear_changes"]["count"] == 1
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(1, 90)), min_size=1, max_size=6))

@@ -1,11 +1,14 @@
 """`record` against a real broker and daemon, and `analyze --csv`."""
 
 import json
+import signal
 import subprocess
+from contextlib import closing
 
 import numpy as np
 import pytest
 
+from barnsight.cameras.clip_writer import ClipWriter
 from barnsight.demo.show import CLIP
 from tests.support.commands import command, run
 from tests.support.footage import write_clip
@@ -90,6 +93,30 @@ def test_long_footage_has_coverage_for_each_minute(tmp_path):
     run("barnsight", "analyze", clip, "--csv", tmp_path, "--start", "2020-05-01T23:59Z")
     minutes = [(c["time"][8:19], c["seconds_analysed"]) for c in rows(tmp_path, "coverage")]
     assert minutes == [("02T00:00:00", "60.0"), ("02T00:01:00", "60.0"), ("02T00:01:30", "30.0")]
+
+
+def test_a_pause_in_footage_keeps_later_times_right_and_needs_no_secrets(tmp_path, two_sheep):
+    with closing(ClipWriter(tmp_path / "c.mkv")) as writer:
+        for seconds in (0, 0.2, 0.4, 300, 300.2):
+            writer.write(two_sheep, seconds, 0.2)
+    (tmp_path / "barn.yaml").write_text("cameras: {pen: {url_file: absent, publish_fps: 1}}")
+    options = ("--csv", ".", "--start", "2027-01-01T06:00Z", "--config", "barn.yaml")
+    assert run("barnsight", "analyze", "c.mkv", *options, cwd=tmp_path).returncode == 0
+    times = [row["time"][14:21] for row in rows(tmp_path, "faces")[::2]]
+    assert times == ["00:00.0", "00:00.2", "00:00.4", "05:00.0", "05:00.2"]
+
+
+def test_an_interrupted_analysis_is_completed_by_the_next(tmp_path, two_sheep):
+    clip = write_clip(tmp_path / "c.mp4", [two_sheep[::2, ::2]] * 700, fps=10)
+    arguments = ("analyze", clip, "--csv", tmp_path, "--start", "2027-01-01T06:00Z")
+    with subprocess.Popen(command("barnsight", *arguments), stdout=subprocess.PIPE) as first:
+        for _ in range(550):
+            first.stdout.readline()
+        first.send_signal(signal.SIGINT)
+        first.communicate()
+    assert 0 < len(rows(tmp_path, "faces")) < 1400 and run("barnsight", *arguments).returncode == 0
+    assert len(rows(tmp_path, "faces")) == 1400
+    assert [row["seconds"] for row in rows(tmp_path, "coverage")] == ["60.0", "10.0"]
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,12 @@ def test_a_wrong_clock_is_repaired_once_it_is_set_also_after_a_restart(tmp_path)
     assert (row["start"], row["end"]) == ("2026-12-31T12:00:20.000Z", "2026-12-31T12:00:25.000Z")
 
 
+def test_a_fast_clock_is_not_believed_because_its_backlog_happens_to_agree(tmp_path):
+    record(tmp_path, [faces(1, NOON + 600, 5, **UNSYNCED)], NOON + 600, stopping=False)
+    record(tmp_path, [faces(2, NOON + 10, 15)], NOON + 601)
+    assert sorted(row["time"][11:19] for row in rows(tmp_path, "faces")) == ["12:00:00", "12:00:10"]
+
+
 def test_times_that_cannot_be_repaired_are_kept_and_marked(tmp_path):
     stale = [faces(1, 90, **UNSYNCED), faces(1, NOON, run="other", **UNSYNCED)]
     record(tmp_path, stale, now=NOON + 999)

@@ -74,6 +74,13 @@ def test_a_copy_that_a_spreadsheet_saved_changes_nothing(data):
     assert summarised(data) == before
 
 
+def test_footage_of_a_time_that_was_recorded_live_counts_once(data):
+    before = summarised(data)
+    again = [coverage(1, NOON + 660, zones=["trough"]), *visit(1, NOON + 600, 30)]
+    record(data, [message | {"run": "footage"} for message in again])
+    assert summarised(data) == before
+
+
 def test_names_stay_text_in_plots_and_cannot_leave_the_folder(tmp_path):
     record(tmp_path / "data", [coverage(1, NOON, device="..", camera="<b>&=1")])
     plot, table = write_summaries(tmp_path / "data", tmp_path / "out", None, UTC)
@@ -120,6 +127,8 @@ def test_time_that_animals_share_counts_for_neither(data, caplog):
         (TABLE.replace("12:30", "11:30"), "not after its start"),
         (TABLE.replace("trough", "water"), "not in the recording, which has: shed/pen, shed/pen/t"),
         (TABLE.replace("Dolly", "Dolly, the ewe"), "more cells"),
+        (TABLE + "Dolly,pen,trough,2026-12-31 12:10,", "lines 2 and 4: Dolly .* at once"),
+        (TABLE.replace("zone", "Zone name"), "may be meant as"),
         (TABLE.replace("animal", "ewe"), "no header"),
         (
             TABLE.replace("2026", "2025").replace("12:45,", "12:45,2025-12-31 13:00"),

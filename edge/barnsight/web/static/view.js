@@ -91,6 +91,8 @@ function visitRow(visit) {
     const link = row.querySelector("a"), image = row.querySelector("img");
     image.onload = () => (link.hidden = false);
     link.href = image.src = `crops/${visit.crop}`;
+    // It reaches the disk a moment after the visit ends.
+    image.addEventListener("error", () => setTimeout(() => (image.src = link.href), STATE_MS), { once: true });
   }
   return row;
 }
