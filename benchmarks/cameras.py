@@ -2,7 +2,7 @@
 
 python -m benchmarks.cameras swaying PHOTO_OF_ONE_SHEEP COUNT...
 python -m benchmarks.cameras start PHOTO_OF_ONE_SHEEP
-python -m benchmarks.cameras busy CLIP HEIGHT COUNT...
+python -m benchmarks.cameras busy CLIP HEIGHT COUNT... [--fps 1]
 python -m benchmarks.cameras empty PHOTO_WITHOUT_SHEEP COUNT... [--noise-levels 3]
 """
 
@@ -47,14 +47,18 @@ app = typer.Typer(add_completion=False)
 
 
 @contextmanager
-def cameras(clip: Path, count: int) -> Iterator[tuple[Barn, Any, Replay, list[str]]]:
+def cameras(
+    clip: Path, count: int, **settings: float
+) -> Iterator[tuple[Barn, Any, Replay, list[str]]]:
     with tempfile.TemporaryDirectory() as folder, Barn(Path(folder)) as barn:
         subscriber, server = barn.open_broker(more=()), barn.keep(MediaMtx(barn.folder)).start()
         login = f"{server.USERNAME}:{quote(server.password, safe='')}@"
         urls = [server.url(f"c{number}", login) for number in range(count)]
         replay = barn.keep(Replay(clip, urls, FPS))
         wait_until(lambda: all(replay.sent))
-        barn.write_settings(**{f"c{number}": {"url": url} for number, url in enumerate(urls)})
+        barn.write_settings(
+            **{f"c{number}": {"url": url, **settings} for number, url in enumerate(urls)}
+        )
         yield barn, subscriber, replay, urls
 
 
@@ -66,8 +70,8 @@ def cpu_shares(*pids: int) -> Any:
     return ([sum(psutil.Process(pid).cpu_times()[:2]) for pid in pids] - before) / SECONDS
 
 
-def load(clip: Path, count: int) -> None:
-    with cameras(clip, count) as (barn, subscriber, replay, _):
+def load(clip: Path, count: int, **settings: float) -> None:
+    with cameras(clip, count, **settings) as (barn, subscriber, replay, _):
         daemon = barn.start_daemon()
         (share,), now = cpu_shares(daemon.pid), time.monotonic()
         status = Path(f"/proc/{daemon.pid}/status").read_text()
@@ -127,7 +131,7 @@ def first_messages(barn: Barn, subscriber: Any, url: str) -> tuple[float, float]
 
 
 @app.command()
-def busy(footage: Path, height: int, counts: Counts) -> None:
+def busy(footage: Path, height: int, counts: Counts, fps: float = 5) -> None:
     size = (height * 16 // 9, height)
     frames = (
         cv2.resize(frame.image(), size)
@@ -137,7 +141,7 @@ def busy(footage: Path, height: int, counts: Counts) -> None:
     with tempfile.TemporaryDirectory() as folder:
         clip = as_a_camera_sends(Path(folder, "clip.mp4"), frames, FPS)
         for count in counts:
-            load(clip, count)
+            load(clip, count, fps=fps)
 
 
 @app.command()

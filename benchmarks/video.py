@@ -50,6 +50,7 @@ def frames_with_a_face(analyzer: Analyzer, image: Image) -> list[bool]:
 
 
 def main(data: Path) -> None:
+    cv2.setNumThreads(1)
     analyzer = Analyzer()
     photos = [photo for photo in read_yaml(RECIPE, Recipe).photos(data) if photo.fold == 0]
     faces = [(photo, face) for photo in photos for face in photo.faces if not face.by_model][::3]

@@ -122,5 +122,5 @@ def _describe(name: str, cost: Cost, backend: Backend) -> Iterator[str]:
         frames = counts["decoded" if stage == _DECODING else "analysed"]
         yield f"  {stage:24}{spent / frames:12.2f}{spent / seconds:13.1f}"
     cameras = cost.cameras(backend)
-    about = f"about {int(cameras)}" if cameras >= 1 else "none at this fps"
+    about = f"about {int(cameras)}" if cameras >= 1 else "one, at a lower fps"
     yield f"Cameras like it on {cores()} cores ({backend.name}, {backend.precision}): {about}"

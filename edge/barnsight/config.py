@@ -1,19 +1,14 @@
 """The daemon's settings. docs/settings.md describes them."""
 
-import ipaddress
 import os
 import re
 import socket
 import ssl
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Literal
 from urllib.parse import SplitResult, quote, urlsplit
 
-import cv2
-import numpy as np
 from pydantic import (
-    AfterValidator,
-    BeforeValidator,
     Field,
     SecretStr,
     ValidationInfo,
@@ -23,106 +18,24 @@ from pydantic import (
 
 from barnsight.backends.choice import BackendChoice, PrecisionChoice
 from barnsight.cameras.video import is_clip
-from barnsight.observing.zones import outline_of
+from barnsight.config_values import (
+    Host,
+    Login,
+    Name,
+    Outline,
+    Password,
+    Port,
+    Rate,
+    SecretFile,
+    is_loopback,
+    secret_in,
+)
 from barnsight.yaml_file import FilePath, Section, beside_file
 
 MAX_CAMERAS = 64
 DEFAULT_FPS = 5
-_MOST_CORNERS = 64
 _TLS_PORT = 8883
 _STREAM_SCHEMES = ("rtsp", "rtsps", "http", "https")
-
-
-def topic_level(name: str) -> str:
-    if not 0 < len(name) <= 64 or not name.isprintable() or set(name) & set("/+#"):
-        raise ValueError("cannot be part of a topic. Use 1 to 64 characters without /, + or #.")
-    return name
-
-
-def _host(name: str) -> str:
-    if not re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-fA-F]*(:[0-9a-fA-F.]*){2,}", name):
-        raise ValueError(
-            "is not a host name or address. Leave out mqtt://, any login and the port."
-        )
-    return name
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-def _fractions(given: Any) -> Any:
-    try:
-        corners = np.array(given, float)
-    except (TypeError, ValueError):
-        corners = np.empty(0)
-    if corners.shape[1:] != (2,) or not 2 <= len(corners) <= _MOST_CORNERS:
-        raise ValueError(f"needs 2 to {_MOST_CORNERS} corners, such as [[0, 0.5], [0.4, 1]].")
-    if not ((corners >= 0) & (corners <= 1)).all():
-        raise ValueError("has a corner outside the picture. Use fractions of it, from 0 to 1.")
-    if not cv2.contourArea(outline_of(corners.tolist())):
-        raise ValueError("has no area. Give two opposite corners, or all in order around it.")
-    return given
-
-
-def _secret_in(path: Path) -> SecretStr:
-    try:
-        return SecretStr(path.read_text("utf-8-sig").rstrip("\r\n"))
-    except OSError as error:
-        fix = "Check the path, and who may read it."
-        raise ValueError(f"cannot be read at {path}: {error.strerror}. {fix}") from None
-    except UnicodeError:
-        raise ValueError(f"at {path} is not UTF-8 text. Save it again as UTF-8.") from None
-
-
-def _credential_or_file(path: Path, info: ValidationInfo) -> Path:
-    """systemd's `LoadCredential` hands the service a copy of a file that only root may read."""
-    path = Path(re.sub(r"^\$\{?CREDENTIALS_DIRECTORY\}?/", "", str(path)))
-    folder = os.environ.get("CREDENTIALS_DIRECTORY")
-    if folder and os.path.isfile(folder / path):  # noqa: PTH113
-        return folder / path
-    return beside_file(path, info)
-
-
-def _readable(path: Path) -> Path:
-    _secret_in(path)
-    return path
-
-
-Name = Annotated[str, AfterValidator(topic_level)]
-Host = Annotated[str, AfterValidator(_host)]
-Port = Annotated[int, Field(ge=1, le=65535)]
-Rate = Annotated[float, Field(gt=0, le=1000)]
-Outline = Annotated[list[tuple[float, float]], BeforeValidator(_fractions)]
-SecretFile = Annotated[Path, AfterValidator(_credential_or_file), AfterValidator(_readable)]
-
-
-class Password(Section):
-    password: SecretStr | None = None
-    password_file: SecretFile | None = None
-
-    @model_validator(mode="after")
-    def _one_password(self) -> "Password":
-        if self.password is not None and self.password_file:
-            raise ValueError("has both password and password_file. Keep one.")
-        return self
-
-    def plain_password(self) -> str | None:
-        secret = _secret_in(self.password_file) if self.password_file else self.password
-        return None if secret is None else secret.get_secret_value()
-
-
-class Login(Password):
-    username: str | None = None
-
-    @model_validator(mode="after")
-    def _has_username(self) -> "Login":
-        if (self.password is not None or self.password_file) and not self.username:
-            raise ValueError("has a password but no username. Add one.")
-        return self
 
 
 class MqttSettings(Login):
@@ -160,7 +73,7 @@ class MqttSettings(Login):
     @property
     def exposed(self) -> bool:
         """Whether messages and the login cross a network in the clear."""
-        return not _is_loopback(self.host) and not self.encrypted
+        return not is_loopback(self.host) and not self.encrypted
 
     def tls_context(self) -> ssl.SSLContext:
         """Always verifying. It reads the files afresh, so renewed certificates need no restart."""
@@ -195,7 +108,7 @@ class CameraSettings(ViewSettings, Login):
 
     @model_validator(mode="after")
     def _find_source(self, info: ValidationInfo) -> "CameraSettings":
-        given = _secret_in(self.url_file) if self.url_file else self.url
+        given = secret_in(self.url_file) if self.url_file else self.url
         if given is None or (self.url is not None and self.url_file):
             raise ValueError("needs either url or url_file. Give one of them.")
         url = given.get_secret_value().strip()
@@ -259,7 +172,7 @@ class WebSettings(Password):
     def _guarded(self) -> "WebSettings":
         if self.plain_password() == "" or (self.username and self.plain_password() is None):
             raise ValueError("has an empty password, or a username without one. Choose one.")
-        if self.enabled and not _is_loopback(self.host) and self.plain_password() is None:
+        if self.enabled and not is_loopback(self.host) and self.plain_password() is None:
             raise ValueError(
                 f"would show the cameras to anyone who can reach {self.host}. "
                 "Add a password_file, or set host to 127.0.0.1."

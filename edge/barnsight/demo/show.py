@@ -17,7 +17,7 @@ from paho.mqtt.client import Client, MQTTMessage
 from paho.mqtt.enums import CallbackAPIVersion
 from pydantic import ValidationError
 
-from barnsight.config import CameraSettings
+from barnsight.config import CameraSettings, WebSettings
 from barnsight.demo.broker import LOOPBACK, embedded_broker, free_port
 from barnsight.errors import BarnsightError, SettingsError
 
@@ -29,17 +29,18 @@ CLIP = Path(__file__).with_name("composite-sheep.mp4")
 def show(source: str | None, seconds: float | None) -> None:
     """For that long, or until Ctrl-C."""
     camera = {"url": _checked(source or str(CLIP)), "publish_fps": 2}
+    web = WebSettings(port=free_port())
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         embedded_broker() as port,
-        _subscriber(port) as seen,
+        _subscriber(port, web.url) as seen,
         tempfile.TemporaryDirectory() as home,
     ):
         log.info("Watch it yourself: mosquitto_sub -p %d -t 'barnsight/#' -v", port)
         config = Path(home, "demo.yaml")
         mqtt = {"port": port, "version": "3.1.1"}
         settings = {"device": "demo", "mqtt": mqtt, "cameras": {"pen": camera}}
-        settings |= {"web": {"port": free_port()}}
+        settings |= {"web": {"port": web.port}}
         config.write_text(yaml.safe_dump(settings))
         daemon = subprocess.Popen([sys.executable, "-m", "barnsight", "run", "--config", config])
         with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):
@@ -61,7 +62,7 @@ def _checked(source: str) -> str:
 
 
 @contextmanager
-def _subscriber(port: int) -> Iterator[threading.Event]:
+def _subscriber(port: int, live_view: str) -> Iterator[threading.Event]:
     """Gives an event that is set once the camera has been online."""
     subscribed, camera_seen = threading.Event(), threading.Event()
 
@@ -70,6 +71,8 @@ def _subscriber(port: int) -> Iterator[threading.Event]:
             camera_seen.set()
         with suppress(BrokenPipeError):
             print(message.topic, message.payload.decode(errors="replace"), flush=True)
+        if message.topic.endswith("/stats"):  # the daemon's own line has scrolled away by now
+            log.info("The live view is at %s", live_view)
 
     client = Client(CallbackAPIVersion.VERSION2)
     client.on_subscribe = lambda *_: subscribed.set()

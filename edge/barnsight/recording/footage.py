@@ -9,7 +9,8 @@ from barnsight.analyzer import Analyzer
 from barnsight.bundle import checksum
 from barnsight.cameras.frame import Frame
 from barnsight.cameras.photos import is_photo
-from barnsight.config import FootageSettings, ViewOfFootage, ViewSettings, topic_level
+from barnsight.config import FootageSettings, ViewOfFootage, ViewSettings
+from barnsight.config_values import topic_level
 from barnsight.errors import SettingsError
 from barnsight.observing.observer import COVERAGE_SECONDS, Moment, Observer, Report
 from barnsight.publish.messages import Envelopes, in_force

@@ -9,7 +9,7 @@ from barnsight.vision.pose import Head
 from barnsight.vision.scheme import CORE, LANDMARKS
 
 SIDES = ("left", "right")
-ELEVATION_MOST_YAW, SWEEP_LEAST_YAW = 30, 45
+ELEVATION_MOST_YAW, SWEEP_LEAST_YAW = 25, 45
 _MOST_PITCH, _LEAST_FACE_PIXELS, _LEAST_CONFIDENCE = 35, 40, 0.5
 # In face edges. An ear that points at the camera has no direction in the image.
 _LEAST_LENGTH = 0.08
@@ -45,13 +45,14 @@ def ears_of(head: Head) -> dict[str, Ear]:
     for side in SIDES:
         base, tip = f"{side}_ear_base", f"{side}_ear_tip"
         clear = sure[base] and sure[tip] and abs(points[tip] - points[base]) > _LEAST_LENGTH * edge
-        clear = clear and edge >= _LEAST_FACE_PIXELS and abs(pitch) <= _MOST_PITCH
+        clear = clear and edge >= _LEAST_FACE_PIXELS
         # A nose that points to the image's right shows the animal's right side.
         shown_by = yaw if side == "right" else -yaw
         elevation, sweep = ear_angles(points, side)
-        outwards = abs(elevation) <= _MOST_ELEVATION
+        # In profile a nod only turns the picture, so pitch does not limit sweep.
+        frontal = abs(yaw) <= ELEVATION_MOST_YAW and abs(pitch) <= _MOST_PITCH
         ears[side] = Ear(
-            elevation if clear and outwards and abs(yaw) <= ELEVATION_MOST_YAW else None,
+            elevation if clear and frontal and abs(elevation) <= _MOST_ELEVATION else None,
             sweep if clear and shown_by >= SWEEP_LEAST_YAW else None,
         )
     return ears

@@ -35,7 +35,7 @@ def test_elevation_is_above_the_eye_line_however_the_head_is_turned(left, right,
 
 @pytest.mark.parametrize(("tip", "sweep"), [((30, 0), 90), ((0, -30), 0), ((-21, -21), -45)])
 def test_sweep_is_towards_the_nose_and_only_of_the_near_ear(tip, sweep):
-    profile = head(yaw=80)
+    profile = head(yaw=80, pitch=-60)
     for name, place in (("right_ear_base", (0, 0)), ("nose", (80, 0)), ("right_ear_tip", tip)):
         profile.points[LANDMARKS.index(name)] = place
     mirrored = Head(
@@ -50,7 +50,7 @@ def test_sweep_is_towards_the_nose_and_only_of_the_near_ear(tip, sweep):
     [
         ({"unsure": "left_ear_tip"}, ["right"]),
         ({"unsure": "right_ear_base"}, ["left"]),
-        ({"yaw": -31}, []),
+        ({"yaw": -26}, []),
         ({"pitch": -40}, []),
         ({"turn": 0.3}, []),
     ],

@@ -1,0 +1,115 @@
+"""The kinds of value that settings are made of, each with its check."""
+
+import ipaddress
+import os
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import cv2
+import numpy as np
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    ValidationInfo,
+    model_validator,
+)
+
+from barnsight.observing.zones import outline_of
+from barnsight.yaml_file import Section, beside_file
+
+_MOST_CORNERS = 64
+
+
+def topic_level(name: str) -> str:
+    if not 0 < len(name) <= 64 or not name.isprintable() or set(name) & set("/+#"):
+        raise ValueError("cannot be part of a topic. Use 1 to 64 characters without /, + or #.")
+    return name
+
+
+def _host(name: str) -> str:
+    if not re.fullmatch(r"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-fA-F]*(:[0-9a-fA-F.]*){2,}", name):
+        raise ValueError(
+            "is not a host name or address. Leave out mqtt://, any login and the port."
+        )
+    return name
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _fractions(given: Any) -> Any:
+    try:
+        corners = np.array(given, float)
+    except (TypeError, ValueError):
+        corners = np.empty(0)
+    if corners.shape[1:] != (2,) or not 2 <= len(corners) <= _MOST_CORNERS:
+        raise ValueError(f"needs 2 to {_MOST_CORNERS} corners, such as [[0, 0.5], [0.4, 1]].")
+    if not ((corners >= 0) & (corners <= 1)).all():
+        raise ValueError("has a corner outside the picture. Use fractions of it, from 0 to 1.")
+    if not cv2.contourArea(outline_of(corners.tolist())):
+        raise ValueError("has no area. Give two opposite corners, or all in order around it.")
+    return given
+
+
+def secret_in(path: Path) -> SecretStr:
+    try:
+        return SecretStr(path.read_text("utf-8-sig").rstrip("\r\n"))
+    except OSError as error:
+        fix = "Check the path, and who may read it."
+        raise ValueError(f"cannot be read at {path}: {error.strerror}. {fix}") from None
+    except UnicodeError:
+        raise ValueError(f"at {path} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def _credential_or_file(path: Path, info: ValidationInfo) -> Path:
+    """systemd's `LoadCredential` hands the service a copy of a file that only root may read."""
+    path = Path(re.sub(r"^\$\{?CREDENTIALS_DIRECTORY\}?/", "", str(path)))
+    folder = os.environ.get("CREDENTIALS_DIRECTORY")
+    if folder and os.path.isfile(folder / path):  # noqa: PTH113
+        return folder / path
+    return beside_file(path, info)
+
+
+def _readable(path: Path) -> Path:
+    secret_in(path)
+    return path
+
+
+Name = Annotated[str, AfterValidator(topic_level)]
+Host = Annotated[str, AfterValidator(_host)]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Rate = Annotated[float, Field(gt=0, le=1000)]
+Outline = Annotated[list[tuple[float, float]], BeforeValidator(_fractions)]
+SecretFile = Annotated[Path, AfterValidator(_credential_or_file), AfterValidator(_readable)]
+
+
+class Password(Section):
+    password: SecretStr | None = None
+    password_file: SecretFile | None = None
+
+    @model_validator(mode="after")
+    def _one_password(self) -> "Password":
+        if self.password is not None and self.password_file:
+            raise ValueError("has both password and password_file. Keep one.")
+        return self
+
+    def plain_password(self) -> str | None:
+        secret = secret_in(self.password_file) if self.password_file else self.password
+        return None if secret is None else secret.get_secret_value()
+
+
+class Login(Password):
+    username: str | None = None
+
+    @model_validator(mode="after")
+    def _has_username(self) -> "Login":
+        if (self.password is not None or self.password_file) and not self.username:
+            raise ValueError("has a password but no username. Add one.")
+        return self
