@@ -48,6 +48,7 @@ class Analyzer:
 
     `backend` is "auto", "tensorrt" or "cpu". TensorRT engines are cached under `state_dir`.
     `precision` is "auto", or the lowest to use of "int8", "fp16" and "fp32".
+    `threads` share each call of a net on the CPU; by default half the cores, and at most four.
     """
 
     def __init__(
@@ -56,11 +57,12 @@ class Analyzer:
         backend: str = "auto",
         state_dir: Path | None = None,
         precision: str = "auto",
+        threads: int | None = None,
     ) -> None:
         self.bundle = Bundle.open(model)
         self.model_id = self.bundle.manifest.id
         self.backend = open_backend(
-            self.bundle, BackendChoice(backend), state_dir, PrecisionChoice(precision)
+            self.bundle, BackendChoice(backend), state_dir, PrecisionChoice(precision), threads
         )
         nets, aligner = self.bundle.manifest.nets, self.bundle.aligner()
         first = aligner.partitions[0]

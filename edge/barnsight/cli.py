@@ -168,7 +168,7 @@ def bench(
         raise BarnsightError(f"There is no clip at {clip} that can be read. Check the path.")
     analyzer = Analyzer(
         model or settings.model, backend or settings.backend, settings.state_dir,
-        precision or settings.precision,
+        precision or settings.precision, threads=1,
     )  # fmt: skip
     raise typer.Exit(0 if bench_cameras(analyzer, settings, seconds) else 1)
 

@@ -16,8 +16,9 @@ from barnsight.overview import Overview
 from barnsight.pace import Pace
 from barnsight.publish.home_assistant import Discovery
 from barnsight.publish.messages import Envelopes, encode, in_force, model_message
-from barnsight.publish.mqtt import OFFLINE, ONLINE, Publisher
+from barnsight.publish.mqtt import Publisher
 from barnsight.publish.outbox import Outbox, outbox_path
+from barnsight.publish.states import OFFLINE, ONLINE
 from barnsight.watch import Watch
 from barnsight.web.server import LiveView
 from barnsight.workers import Workers
@@ -38,7 +39,13 @@ class Daemon:
             log.warning("Others on the network can read what goes to the broker. Set mqtt.tls.")
         device, state_dir = settings.device, settings.state_dir or host.default_state_dir()
         self._settings, self._bell, self._stopping = settings, Bell(), False
-        self._analyzer = Analyzer(settings.model, settings.backend, state_dir, settings.precision)
+        self._analyzer = Analyzer(
+            settings.model,
+            settings.backend,
+            state_dir,
+            settings.precision,
+            threads=host.cores() // len(settings.cameras),
+        )
         self._envelopes = Envelopes(device, self._analyzer.model_id)
         outbox = Outbox(outbox_path(state_dir, device), round(settings.outbox_mb * 1e6))
         discovery = Discovery(settings.home_assistant.prefix, device, settings.cameras)

@@ -34,7 +34,7 @@ class PrecisionChoice(str, Enum):
 
 def open_backend(
     bundle: Bundle, choice: BackendChoice, state_dir: Path | None = None,
-    precision: PrecisionChoice = PrecisionChoice.AUTO,
+    precision: PrecisionChoice = PrecisionChoice.AUTO, threads: int | None = None,
 ) -> Backend:  # fmt: skip
     if precision == PrecisionChoice.INT8 and "int8" not in bundle.manifest.precisions:
         raise SettingsError(
@@ -53,7 +53,9 @@ def open_backend(
                 ) from None
             why_not_gpu = f" No GPU is used, because {error}."
     try:
-        backend = backend or _best(partial(open_cpu, bundle), bundle, precision, halves=False)
+        backend = backend or _best(
+            partial(open_cpu, bundle, threads=threads), bundle, precision, halves=False
+        )
     except BackendError as error:
         raise damaged(bundle.folder, str(error)) from None
     log.info(

@@ -9,16 +9,17 @@ from barnsight.vision.arrays import Array
 
 # Python's own share of a frame would keep any more waiting for each other.
 _MOST_WORKERS = 8
+# Nets this small gain nothing from more.
+_MOST_THREADS = 4
 
 
 class OnnxNet:
-    """Runs on the calling thread alone. Cameras side by side use cores better than a pool does."""
-
-    def __init__(self, model: bytes) -> None:
+    def __init__(self, model: bytes, threads: int = 1) -> None:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
-        options.intra_op_num_threads = 1
+        options.intra_op_num_threads = threads
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # It would keep a block of memory for each size of region that is searched.
         options.enable_mem_pattern = False
         # Without VNNI, its faster INT8 sums overflow.
@@ -33,11 +34,12 @@ class OnnxNet:
         return dict(zip(self._outputs, self._session.run(None, {INPUT: images}), strict=True))
 
 
-def open_cpu(bundle: Bundle, precision: Precision) -> Backend:
+def open_cpu(bundle: Bundle, precision: Precision, threads: int | None = None) -> Backend:
+    threads = min(max(1, cores() // 2 if threads is None else threads), _MOST_THREADS)
     models = {name: bundle.onnx(name, precision) for name in NET_NAMES}
     hardware = f"ONNX Runtime {onnxruntime.__version__}"
     try:
-        nets = {name: OnnxNet(model) for name, model in models.items()}
+        nets = {name: OnnxNet(model, threads) for name, model in models.items()}
         backend = Backend("cpu", precision, hardware, nets, workers=min(cores(), _MOST_WORKERS))
         fault = backend.disagreement(bundle)
     except Exception as error:  # ONNX Runtime's errors have no common base

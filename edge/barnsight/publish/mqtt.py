@@ -6,8 +6,6 @@ import time
 from collections import deque
 from contextlib import closing
 
-from paho.mqtt.client import MQTTMessage
-
 from barnsight.bell import Bell
 from barnsight.config import MqttSettings
 from barnsight.publish.home_assistant import Discovery
@@ -20,11 +18,11 @@ from barnsight.publish.session import (
     Publication,
     Session,
 )
+from barnsight.publish.states import OFFLINE, States
 from barnsight.repeats import QuietLog
 
 log = logging.getLogger(__name__)
 
-ONLINE, OFFLINE = "online", "offline"
 DRAIN_PER_SECOND = 1000
 """Any faster, and a backlog would crowd out the cameras and overflow subscribers' queues."""
 
@@ -49,14 +47,11 @@ class Publisher:
         outbox: Outbox,
         discovery: Discovery | None = None,
     ) -> None:
-        self._discovery = discovery
         self.fault: str | None = "has not answered yet"
         """Why it is not connected."""
         self._settings, self._device, self._outbox = settings, device, outbox
         self._prefix = f"barnsight/{device}/"
-        self._states = {self._prefix + "status": ONLINE.encode()}
-        if discovery:
-            self._states |= {topic: text.encode() for topic, text in discovery.configs.items()}
+        self._states = States(self._prefix + "status", discovery)
         self._news: deque[Publication] = deque(maxlen=1)
         self._refused_until: dict[str, float] = {}
         self._unanswered: list[Publication] = []
@@ -83,8 +78,7 @@ class Publisher:
 
     def retain(self, topic: str, payload: str) -> None:
         """Set a state, which is sent when it changes and at every connection."""
-        if self._states.get(self._prefix + topic) != payload.encode():
-            self._states[self._prefix + topic] = payload.encode()
+        if self._states.set(self._prefix + topic, payload.encode()):
             self._bell.ring()
 
     def announce(self, topic: str, payload: str) -> None:
@@ -144,9 +138,12 @@ class Publisher:
             retry_seconds = min(2 * retry_seconds, _LAST_RETRY_SECONDS)
 
     def _blame_drops(self) -> str:
-        """Under 3.1.1 a broker can refuse a message only by hanging up. Other topics must go on."""
-        may_refuse = self._settings.version == "5"
-        suspects = [p for p in self._unanswered if self._is_foreign(p.topic) or not may_refuse]
+        """Under 3.1.1 a broker can refuse a message only by hanging up. Other topics must go on.
+
+        Under 5 only discovery is suspected, which an ACL is the likeliest to leave out.
+        """
+        only_foreign = self._settings.version == "5"
+        suspects = [p for p in self._unanswered if self._is_foreign(p.topic) or not only_foreign]
         if not suspects:
             return SAME_NAME
         suspect = max(suspects, key=lambda p: (self._is_foreign(p.topic), len(p.payload)))
@@ -157,53 +154,28 @@ class Publisher:
 
     def _serve(self, session: Session) -> None:
         """Until the daemon stops."""
-        told: dict[str, bytes] = {}
-        subscribed = warned = False
-        session.subscribe(self._prefix + "status")
+        self._states.tell_again()
+        subscribed: set[str] = set()
         while self._leave_by is None or time.monotonic() < self._leave_by:
             began, leaving = time.monotonic(), self._leave_by is not None
+            if topics := set(self._states.subscriptions()) - subscribed:
+                subscribed |= topics
+                session.subscribe(*topics)
+            if session.refused_subscriptions():
+                self._say(logging.WARNING, "refused a subscription. Allow it in its ACL")
             for message in session.received():
-                self._heed(message, told)
+                self._states.heed(message)
             resting = {topic for topic, until in self._refused_until.items() if until > began}
-            batch = [
-                Publication(topic, payload, retain=True)
-                for topic, payload in self._states.copy().items()
-                if told.get(topic) != payload and self._group(topic) not in resting
-            ]
+            batch = [p for p in self._states.untold() if self._group(p.topic) not in resting]
             batch += [self._news.pop()] if self._news else []
             batch += self._durable(session, resting)
-            told |= {p.topic: p.payload for p in self._deliver(session, batch) if p.retain}
-            # Only once the broker has taken discovery, since some hang up on what they forbid.
-            if (
-                not subscribed
-                and self._discovery
-                and not told.keys().isdisjoint(self._discovery.configs)
-            ):
-                subscribed = True
-                session.subscribe(self._discovery.birth_topic, self._discovery.config_filter)
-            if subscribed and session.subscription_refused and not warned:
-                warned = True
-                self._say(logging.WARNING, "refused a subscription. Allow it in its ACL")
+            self._states.note_told(self._deliver(session, batch))
             if batch:
                 time.sleep(max(0, began + len(batch) / DRAIN_PER_SECOND - time.monotonic()))
             elif leaving:
                 return
             else:
                 session.idle(1.0, self._bell)
-
-    def _heed(self, message: MQTTMessage, told: dict[str, bytes]) -> None:
-        """Whatever is taken out of `told` is published again."""
-        topic, live = message.topic, not message.retain
-        # An earlier connection's will can arrive late, and overwrite this one's `online`.
-        if topic == self._prefix + "status" and live and message.payload == OFFLINE.encode():
-            told.pop(topic, None)
-        elif self._discovery and topic == self._discovery.birth_topic:
-            if live and message.payload == ONLINE.encode():
-                told.clear()
-        elif self._discovery:
-            for outdated in self._discovery.outdated(topic, bytes(message.payload)):
-                if not self._states.setdefault(outdated, b""):
-                    told.pop(outdated, None)
 
     def _is_foreign(self, topic: str) -> bool:
         return not topic.startswith(self._prefix)

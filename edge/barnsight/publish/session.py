@@ -181,12 +181,12 @@ class Session:
         return answers
 
     def subscribe(self, *topics: str, qos: int = 0) -> None:
-        """A refusal shows in `subscription_refused`."""
         self._client.subscribe([(topic, qos) for topic in topics])
 
-    @property
-    def subscription_refused(self) -> bool:
-        return any(grant.is_failure for grant in self._replies.grants)
+    def refused_subscriptions(self) -> int:
+        """Since the last call."""
+        grants, self._replies.grants = self._replies.grants, []
+        return sum(grant.is_failure for grant in grants)
 
     def acknowledge(self, message: MQTTMessage) -> None:
         self._client.ack(message.mid, message.qos)

@@ -60,7 +60,7 @@ class Recorder:
             self._recording.commit(time.time())
             for message in messages:
                 session.acknowledge(message)
-            if session.subscription_refused:
+            if session.refused_subscriptions():
                 raise BrokerError("refuses the subscription. Let this login read barnsight/#")
             if time.monotonic() >= self._progress.due:
                 self._progress.count(time.monotonic())

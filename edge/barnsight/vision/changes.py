@@ -12,6 +12,8 @@ _LEAST_CHANGE, _MOST_CHANGE = 3, 10
 # The smallest face covers 4 by 4 cells. Noise changes cells singly.
 _CLUSTER, _CLUSTER_CELLS = (4, 4), 5
 _FLOW_POINTS = 48
+# Optical flow follows a turn only roughly, until most of it has been undone.
+_ROUGH_THEN_FINE_PIXELS = (4, 1)
 # A movement that leaves more of the change than this did not happen.
 _LEFT_SHARE = 0.8
 # Resampling blurs edges, so this share of a step in brightness is no change.
@@ -65,13 +67,19 @@ def novelty(before: Array, now: Array, moving: Array) -> Array:
 def _moved_rigidly(before: Array, now: Array, moving: Array) -> Array | None:
     cells = np.argwhere(moving)[:, ::-1]
     points = 2 * cells[np.linspace(0, len(cells) - 1, _FLOW_POINTS, dtype=int)].astype(np.float32)
-    there, status, _ = cv2.calcOpticalFlowPyrLK(before, now, points, None, winSize=(16, 16))
-    if np.count_nonzero(found := status.ravel() == 1) < 3:
-        return None
-    matrix, _ = cv2.estimateAffinePartial2D(points[found], there[found], None, cv2.RANSAC, 1, 50)
-    if matrix is None:
-        return None
-    return cv2.warpAffine(before, matrix, now.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+    moved, expected = before, points
+    for tolerance in _ROUGH_THEN_FINE_PIXELS:
+        there, status, _ = cv2.calcOpticalFlowPyrLK(moved, now, expected, None, winSize=(16, 16))
+        if np.count_nonzero(found := status.ravel() == 1) < 3:
+            return None
+        matrix, _ = cv2.estimateAffinePartial2D(
+            points[found], there[found], None, cv2.RANSAC, tolerance, 100
+        )
+        if matrix is None:
+            return None
+        moved = cv2.warpAffine(before, matrix, now.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
+        expected = (points @ matrix[:, :2].T + matrix[:, 2]).astype(np.float32)
+    return moved
 
 
 def _by_cell(sketch: Array) -> Array:

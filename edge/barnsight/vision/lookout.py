@@ -10,9 +10,12 @@ from barnsight.vision.arrays import Array, Box
 from barnsight.vision.boxes import box_at, boxes_of_patches, centre, extent
 from barnsight.vision.changes import grid_of, levels_of, novelty, significant, sketch_of
 
-_CHECK_SECONDS, _NEW_SECONDS, _MOVED_SECONDS, _SWEEP_SECONDS = 0.15, 0.55, 5.0, 120.0
-_ALERT_SECONDS, _QUIET_SECONDS, _STIRRING_CELLS = 1.0, 10.0, 16
-_DOZING_CHECK_SECONDS = 0.3
+# Between two looks for change: as a rule, and once all has long been quiet.
+_CHECK_SECONDS, _DOZING_CHECK_SECONDS = 0.15, 0.3
+# Between two thorough searches: of what is new, of what has only moved, and of everything.
+_NEW_SECONDS, _MOVED_SECONDS, _SWEEP_SECONDS = 0.55, 5.0, 120.0
+# Quick searches go on for this long after so many cells stir that were quiet for so long.
+_ALERT_SECONDS, _STIRRING_CELLS, _QUIET_SECONDS = 1.0, 16, 10.0
 _FACE_REACH = 1.3
 _UNSEARCHED = -1000
 
