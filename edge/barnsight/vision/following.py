@@ -19,7 +19,7 @@ from barnsight.vision.pose import Head, look_closely
 _LOOK_SECONDS = 1.0
 _CENTRED_IOU = 0.75
 # Faint proposals are many and seldom faces, so they wait for a thorough search.
-_QUICK_SEARCH_BAR = 3
+_QUICK_SEARCH_BAR = 3.5
 # Noise alone must not lose a motionless face, so its odds may fall this many times.
 _MOTIONLESS_ODDS = 4
 
