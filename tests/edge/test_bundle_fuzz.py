@@ -71,7 +71,7 @@ def fuzz(folder, rounds):
             for cascade in bundle.aligner().partitions:
                 assert np.isfinite(cascade.refine(grey, rng.uniform(0, 240, (25, 2)))).all()
             if file and file.endswith(".onnx"):
-                open_cpu(bundle)
+                open_cpu(bundle, "fp32")
             outcomes["sound"] += 1
         except BarnsightError:
             outcomes["refused"] += 1

@@ -119,6 +119,27 @@ def test_stats_and_coverage_tell_a_busy_pen_from_an_empty_one_and_a_dead_camera(
     assert (busy["seq"], busy["precision"], busy["settings"]["fps"]) == (1, "fp32", 2)
 
 
+def test_one_thread_that_batches_cameras_as_on_a_gpu_keeps_them_apart(barn, two_sheep):
+    first = """
+import dataclasses, sys, time
+from barnsight import Analyzer, analyzer
+open_backend, run = analyzer.open_backend, Analyzer.run
+as_gpu = {"workers": 1, "frames_at_once": 8}
+analyzer.open_backend = lambda *how: dataclasses.replace(open_backend(*how), **as_gpu)
+def slowly(self, jobs):
+    print("A batch of", len(jobs), file=sys.stderr)
+    time.sleep(0.3)
+    return run(self, jobs)
+Analyzer.run = slowly
+"""
+    scenes = {"one": two_sheep[:, :360], "two": two_sheep, "four": np.vstack([two_sheep] * 2)}
+    clips = {n: write_clip(barn.folder / f"{n}.mp4", [scene] * 10) for n, scene in scenes.items()}
+    subscriber = barn.open_broker()
+    barn.start_daemon(first=first, **{name: {"url": str(clip)} for name, clip in clips.items()})
+    found = [{len(m["faces"]) for m in subscriber.wait_for_more(f"{n}/faces", 2)} for n in scenes]
+    assert found == [{1}, {2}, {4}] and "A batch of 3" in barn.log
+
+
 def test_a_failure_in_analysis_ends_the_daemon_with_its_cause(barn):
     barn.open_broker()
     first = """

@@ -109,7 +109,9 @@ def test_a_pause_in_footage_keeps_later_times_right_and_needs_no_secrets(tmp_pat
 def test_an_interrupted_analysis_is_completed_by_the_next(tmp_path, two_sheep):
     clip = write_clip(tmp_path / "c.mp4", [two_sheep[::2, ::2]] * 700, fps=10)
     arguments = ("analyze", clip, "--csv", tmp_path, "--start", "2027-01-01T06:00Z")
-    with subprocess.Popen(command("barnsight", *arguments), stdout=subprocess.PIPE) as first:
+    # A shell's background jobs ignore Ctrl-C, and so would this child of theirs.
+    heeding = ["env", "--default-signal=INT", *command("barnsight", *arguments)]
+    with subprocess.Popen(heeding, stdout=subprocess.PIPE) as first:
         for _ in range(550):
             first.stdout.readline()
         first.send_signal(signal.SIGINT)
