@@ -104,6 +104,8 @@ def _measure(
             if pace.is_nearly_due(frame.seconds):
                 pace.count(frame.seconds)
                 cost.timed(_FOLLOWING, analyse, clock)(frame)
+    if cost.footage_seconds < 1:
+        raise VideoError("it is under a second long, which is too little to time")
     cost.stage_seconds[_FOLLOWING] -= sum(cost.stage_seconds[stage] for stage in _MODELS)
     cost.decoder = decoding.name
     return cost

@@ -15,6 +15,11 @@ def test_it_times_each_stage_on_its_own_clip():
     assert len(stages) == 5 and all(float(ms) > 0 for ms in stages.values())
 
 
+def test_a_single_frame_is_too_little(tmp_path, two_sheep):
+    result = run("barnsight", "bench", write_clip(tmp_path / "c.mp4", [two_sheep]))
+    assert result.returncode == 1 and "under a second" in result.stderr and not result.stdout
+
+
 def test_it_measures_the_cameras_of_the_settings_and_names_a_dead_one(barn):
     write_clip(barn.folder / "empty.mp4", [np.zeros((90, 160, 3), np.uint8)] * 20)
     dead = f"rtsp://me:hunter2@127.0.0.1:{free_port()}/"
