@@ -32,7 +32,6 @@ _MODELS = ("Detector", "Pose net", "ERT")
 
 @dataclass
 class Cost:
-    fps: float
     stage_seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     counts: Counter[str] = field(default_factory=Counter)
     footage_seconds: float = 0
@@ -74,7 +73,7 @@ def _measure(
     analyzer: Analyzer, name: str, source: str | Path, fps: float, seconds: float, hardware: bool
 ) -> Cost:
     """Decodes and analyses as the daemon would, but on one thread."""
-    cost, pace, decoding, plain = Cost(fps), Pace(fps), Decoding(name, hardware), analyzer.pipeline
+    cost, pace, decoding, plain = Cost(), Pace(fps), Decoding(name, hardware), analyzer.pipeline
     # A wait for the GPU counts, but a wait for the camera does not.
     clock = time.thread_time if analyzer.backend.name == "cpu" else time.perf_counter
     timed = copy(analyzer)

@@ -21,7 +21,7 @@ from barnsight.yaml_file import FilePath, Section, beside_file
 from barnsight_training.coco import fold_by_name, read_bodies, read_faces
 from barnsight_training.labels import Photo
 
-# Short and gentle, so that the nets keep what they know of other barns.
+# Short and gentle, to limit what the nets forget of other barns.
 _FINE_TUNING = {"steps": 600, "learning_rate": 0.0003}
 
 
