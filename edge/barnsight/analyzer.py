@@ -8,14 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from barnsight.backends.choice import BackendChoice, PrecisionChoice, open_backend
-from barnsight.bundle import Bundle
+from barnsight.bundle import ANGLE_NET, Bundle
+from barnsight.vision.aligner import Aligner
 from barnsight.vision.arrays import Image
 from barnsight.vision.batching import Job, run_together
 from barnsight.vision.compiling import warm_up
+from barnsight.vision.ert import IN_PIXELS
 from barnsight.vision.face import Face
 from barnsight.vision.following import Following
+from barnsight.vision.paper_aligner import PaperAligner
 from barnsight.vision.picture import Picture, PlainPicture
-from barnsight.vision.pipeline import Pipeline
+from barnsight.vision.pipeline import Align, Pipeline
 from barnsight.vision.tracker import Tracker
 
 
@@ -64,17 +67,20 @@ class Analyzer:
         self.backend = open_backend(
             self.bundle, BackendChoice(backend), state_dir, PrecisionChoice(precision), threads
         )
-        nets, aligner = self.bundle.manifest.nets, self.bundle.aligner()
-        first = aligner.partitions[0]
-        warm_up(lambda: first.refine(np.zeros((1, 1), np.uint8), first.mean_shape))
+        manifest, partitions = self.bundle.manifest, self.bundle.partitions()
+        warm_up(lambda: [each.in_box(np.zeros((1, 1), np.uint8), IN_PIXELS) for each in partitions])
+        aligner: Align = Aligner(partitions, manifest.yaw_limits)
+        if manifest.paper:
+            angles, conventions = self.backend.nets[ANGLE_NET], manifest.paper.conventions
+            aligner = PaperAligner(angles, partitions, manifest.yaw_limits, conventions)
         self.pipeline = Pipeline(
             detector=self.backend.nets["detector"],
             pose=self.backend.nets["pose"],
             align=aligner,
-            min_proposal_score=nets["detector"].min_score,
-            min_face_score=nets["pose"].min_score,
+            min_proposal_score=manifest.nets["detector"].min_score,
+            min_face_score=manifest.nets["pose"].min_score,
         )
-        self._inferred = frozenset(self.bundle.manifest.inferred)
+        self._inferred = frozenset(manifest.inferred)
         self._track_numbers = itertools.count(1)
 
     def analyze(self, image: Image) -> list[Face]:

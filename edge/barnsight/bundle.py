@@ -12,19 +12,20 @@ import numpy as np
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from barnsight.errors import BarnsightError
-from barnsight.vision.aligner import Aligner
 from barnsight.vision.arrays import Array
 from barnsight.vision.ert import Cascade
+from barnsight.vision.paper_aligner import Conventions
 from barnsight.vision.scheme import LANDMARKS
 
 SHIPPED = Path(__file__).parent / "models" / "sheep"
 MANIFEST = "manifest.json"
 MODEL_CARD = "MODEL_CARD.md"
-FORMAT = 1
+FORMATS = (1, 2)
 MAX_FILE_BYTES = 512 * 2**20
 MAX_BUNDLE_BYTES = 2**30
 MAX_MANIFEST_BYTES = 2**20
 NET_NAMES = ("detector", "pose")
+ANGLE_NET = "angles"
 
 FILE_NAME = r"^[A-Za-z0-9][A-Za-z0-9_.-]*$"
 FileName = Annotated[str, Field(pattern=FILE_NAME)]
@@ -37,8 +38,16 @@ class NetEntry(BaseModel):
     min_score: float = Field(gt=0, lt=1)
 
 
+class PaperEntry(BaseModel):
+    """An angles-only net, and what it and partitions that start from their mean shape expect."""
+
+    backbone: str
+    file: FileName
+    conventions: Conventions
+
+
 class Manifest(BaseModel):
-    format: int = FORMAT
+    format: int = 1
     name: FileName
     landmarks: tuple[str, ...]
     inferred: tuple[str, ...]
@@ -48,11 +57,12 @@ class Manifest(BaseModel):
     self_check: FileName
     checksums: dict[FileName, str]
     held_out_folds: tuple[int, ...] = ()
+    paper: PaperEntry | None = None
     accuracy: dict[str, dict[str, float]] = {}
 
     @model_validator(mode="after")
     def _parts_agree(self) -> "Manifest":
-        files = {self.self_check, *self.partitions}
+        files = {self.self_check, *self.partitions, *([self.paper.file] if self.paper else [])}
         files.update(file for net in self.nets.values() for file in net.files.values())
         if self.landmarks != LANDMARKS or not set(self.inferred) <= set(LANDMARKS):
             raise ValueError("its landmarks are not the 25 of the sheep scheme")
@@ -66,6 +76,10 @@ class Manifest(BaseModel):
         return self
 
     @property
+    def net_names(self) -> tuple[str, ...]:
+        return (*NET_NAMES, ANGLE_NET) if self.paper else NET_NAMES
+
+    @property
     def precisions(self) -> set[Precision]:
         """Those that both nets come in."""
         return set.intersection(*(set(self.nets[name].files) for name in NET_NAMES))
@@ -73,11 +87,13 @@ class Manifest(BaseModel):
     @property
     def id(self) -> str:
         """Changes with anything that changes results."""
-        content = json.dumps(self.model_dump(exclude={"accuracy"}), sort_keys=True)
+        content = json.dumps(
+            self.model_dump(exclude={"accuracy"}, exclude_none=True), sort_keys=True
+        )
         return f"{self.name}-{checksum(content.encode())[:6]}"
 
     def write(self, folder: Path) -> None:
-        (folder / MANIFEST).write_text(self.model_dump_json(indent=2) + "\n")
+        (folder / MANIFEST).write_text(self.model_dump_json(indent=2, exclude_none=True) + "\n")
 
 
 @dataclass(frozen=True)
@@ -108,18 +124,22 @@ class Bundle:
         return content
 
     def onnx(self, net: str, precision: Precision) -> bytes:
+        """The angle net comes in FP32 alone."""
+        if net == ANGLE_NET and self.manifest.paper:
+            return self.read(self.manifest.paper.file)
         return self.read(self.manifest.nets[net].files[precision])
 
-    def aligner(self) -> Aligner:
-        partitions = []
+    def partitions(self) -> list[Cascade]:
+        partitions, paper = [], self.manifest.paper
+        points = paper.conventions.points if paper else LANDMARKS
         for file in self.manifest.partitions:
             try:
                 partitions.append(Cascade(**self.arrays(file)))
-                if len(partitions[-1].mean_shape) != len(LANDMARKS):
+                if len(partitions[-1].mean_shape) != len(points):
                     raise ValueError("it has another number of points")
             except (TypeError, ValueError) as error:
                 raise damaged(self.folder, f"{file}: {error}") from None
-        return Aligner(partitions, self.manifest.yaw_limits)
+        return partitions
 
     def arrays(self, file: str) -> dict[str, Array]:
         content = io.BytesIO(self.read(file))
@@ -163,10 +183,10 @@ def _read(folder: Path, file: str) -> bytes:
 def _manifest(folder: Path) -> Manifest:
     try:
         content = json.loads(_read(folder, MANIFEST))
-        if content["format"] != FORMAT:
+        if content["format"] not in FORMATS:
             raise BarnsightError(
                 f"The model bundle at {folder} has format {content['format']!r}, and this "
-                f"Barnsight reads format {FORMAT}. Upgrade Barnsight."
+                f"Barnsight reads formats up to {FORMATS[-1]}. Upgrade Barnsight."
             )
         return Manifest.model_validate(content)
     except ValidationError as error:

@@ -62,7 +62,7 @@ def test_a_wrong_manifest_is_refused(bundle_copy, change, complaint):
 def test_arrays_that_would_mislead_the_kernel_are_refused(bundle_copy, name, change):
     edit_arrays(bundle_copy, "ert-1.npz", name, change)
     with pytest.raises(BarnsightError, match=r"damaged: ert-1\.npz"):
-        Bundle.open(bundle_copy).aligner()
+        Bundle.open(bundle_copy).partitions()
 
 
 def test_a_net_that_is_no_net_is_refused(bundle_copy):

@@ -68,7 +68,7 @@ def fuzz(folder, rounds):
         try:
             bundle = Bundle.open(folder)
             assert bundle.manifest.id
-            for cascade in bundle.aligner().partitions:
+            for cascade in bundle.partitions():
                 assert np.isfinite(cascade.refine(grey, rng.uniform(0, 240, (25, 2)))).all()
             if file and file.endswith(".onnx"):
                 open_cpu(bundle, "fp32")

@@ -3,7 +3,7 @@
 import onnxruntime
 
 from barnsight.backends.backend import INPUT, Backend, BackendError
-from barnsight.bundle import NET_NAMES, Bundle, Precision
+from barnsight.bundle import Bundle, Precision
 from barnsight.host import cores
 from barnsight.vision.arrays import Array
 
@@ -36,7 +36,7 @@ class OnnxNet:
 
 def open_cpu(bundle: Bundle, precision: Precision, threads: int | None = None) -> Backend:
     threads = min(max(1, cores() // 2 if threads is None else threads), _MOST_THREADS)
-    models = {name: bundle.onnx(name, precision) for name in NET_NAMES}
+    models = {name: bundle.onnx(name, precision) for name in bundle.manifest.net_names}
     hardware = f"ONNX Runtime {onnxruntime.__version__}"
     try:
         nets = {name: OnnxNet(model, threads) for name, model in models.items()}

@@ -9,7 +9,8 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from barnsight.backends.backend import INPUT, BackendError
-from barnsight.bundle import checksum
+from barnsight.bundle import ANGLE_NET, Manifest, checksum
+from barnsight.files import replacing
 from barnsight.vision.batching import MAX_BATCH
 from barnsight.vision.detector import INPUT_MULTIPLE, MAX_INPUT_PIXELS
 from barnsight.vision.pose import CROP_PIXELS
@@ -35,6 +36,13 @@ PROFILES = {
     ),
     "pose": Profile(*((batch, CROP_PIXELS, CROP_PIXELS, 3) for batch in (1, 4, MAX_BATCH))),
 }
+
+
+def profile_of(net: str, manifest: Manifest) -> Profile:
+    if net == ANGLE_NET and manifest.paper:
+        pixels = manifest.paper.conventions.angle_pixels
+        return Profile(*[(1, pixels, pixels, 3)] * 3)
+    return PROFILES[net]
 
 
 @cache
@@ -77,18 +85,18 @@ class EngineCache:
         self._trt, self._gpu_name, self._folder = trt, gpu_name, folder
         self._platform = checksum(f"{gpu_name} {trt.__version__}".encode())[:8]
 
-    def stored(self, net: str, model: bytes) -> bytes:
+    def stored(self, net: str, model: bytes, profile: Profile) -> bytes:
         """Empty if there is none."""
-        return _read(self._path(net, model))
+        return _read(self._path(net, model, profile))
 
-    def build(self, net: str, model: bytes) -> bytes:
+    def build(self, net: str, model: bytes, profile: Profile) -> bytes:
         log.info("Building the %s engine for %s. This can take minutes, once.", net, self._gpu_name)
         timings_path = self._folder / f"{self._platform}.timings"
-        plan, timings = build_engine(self._trt, model, PROFILES[net], _read(timings_path))
+        plan, timings = build_engine(self._trt, model, profile, _read(timings_path))
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
             self._clear_stale()
-            _write(self._path(net, model), plan)
+            _write(self._path(net, model, profile), plan)
             _write(timings_path, timings)
         except OSError as error:
             log.warning(
@@ -96,8 +104,8 @@ class EngineCache:
             )
         return plan
 
-    def _path(self, net: str, model: bytes) -> Path:
-        graph = checksum(model + repr(PROFILES[net]).encode())[:16]
+    def _path(self, net: str, model: bytes, profile: Profile) -> Path:
+        graph = checksum(model + repr(profile).encode())[:16]
         return self._folder / f"{self._platform}-{net}-{graph}.engine"
 
     def _clear_stale(self) -> None:
@@ -120,6 +128,5 @@ def _read(path: Path) -> bytes:
 
 
 def _write(path: Path, content: bytes) -> None:
-    partial = path.with_suffix(f".{os.getpid()}.partial")
-    partial.write_bytes(hashlib.sha256(content).digest() + content)
-    partial.replace(path)
+    with replacing(path) as file:
+        file.write(hashlib.sha256(content).digest() + content)

@@ -10,8 +10,8 @@ import numpy as np
 
 from barnsight.backends.backend import INPUT, Backend, BackendError
 from barnsight.backends.cuda import Gpu
-from barnsight.backends.engines import PROFILES, EngineCache, logger_of
-from barnsight.bundle import NET_NAMES, Bundle, Precision
+from barnsight.backends.engines import EngineCache, logger_of, profile_of
+from barnsight.bundle import Bundle, Precision
 from barnsight.vision.arrays import Array
 
 _OLDEST_TENSORRT = (10, 3)
@@ -64,7 +64,9 @@ class TensorRt:
         """Engines that have passed the bundle's self-check."""
         try:
             with self._gpu.current():
-                nets = {name: self._net(name, bundle.onnx(name, precision)) for name in NET_NAMES}
+                nets = {
+                    name: self._net(bundle, name, precision) for name in bundle.manifest.net_names
+                }
         except (RuntimeError, TypeError) as error:
             # A failed TensorRT constructor surfaces as a TypeError.
             raise BackendError(f"TensorRT failed ({error})") from None
@@ -74,12 +76,13 @@ class TensorRt:
             raise BackendError(f"its engines fail the self-check: {fault}")
         return backend
 
-    def _net(self, name: str, model: bytes) -> EngineNet:
-        load = partial(EngineNet, self._trt, self._gpu, largest=PROFILES[name].most)
-        if plan := self._cache.stored(name, model):
+    def _net(self, bundle: Bundle, name: str, precision: Precision) -> EngineNet:
+        model, profile = bundle.onnx(name, precision), profile_of(name, bundle.manifest)
+        load = partial(EngineNet, self._trt, self._gpu, largest=profile.most)
+        if plan := self._cache.stored(name, model, profile):
             with suppress(BackendError):  # a new driver or CUDA can make it stale too
                 return load(plan)
-        return load(self._cache.build(name, model))
+        return load(self._cache.build(name, model, profile))
 
 
 def _import_tensorrt() -> ModuleType:

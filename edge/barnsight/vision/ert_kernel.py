@@ -6,7 +6,7 @@ Indices are unsigned, which spares Numba its check for negative ones and lets lo
 import numpy as np
 from numpy import float32, int32, uint32, uint64
 
-from barnsight.vision.arrays import Array, Points
+from barnsight.vision.arrays import Array, Box, Points
 from barnsight.vision.compiling import compiled
 from barnsight.vision.vectors import CACHE_LINE, add_lines, prefetch
 
@@ -19,10 +19,14 @@ _TREES_AT_ONCE = 256
 
 @compiled
 def similarity(mean_shape: Points, shape: Points) -> tuple[float, float]:
-    """(a, b) of the turn and scaling [[a, -b], [b, a]] from the centred mean shape to `shape`."""
-    a = b = norm = 0.0
+    """(a, b) of the turn and scaling [[a, -b], [b, a]] from the mean shape to `shape`."""
+    middle_x = middle_y = a = b = norm = 0.0
     for i in range(len(shape)):
-        x, y = mean_shape[i, 0], mean_shape[i, 1]
+        middle_x += mean_shape[i, 0]
+        middle_y += mean_shape[i, 1]
+    middle_x, middle_y = middle_x / len(shape), middle_y / len(shape)
+    for i in range(len(shape)):
+        x, y = mean_shape[i, 0] - middle_x, mean_shape[i, 1] - middle_y
         a += x * shape[i, 0] + y * shape[i, 1]
         b += x * shape[i, 1] - y * shape[i, 0]
         norm += x * x + y * y
@@ -31,30 +35,32 @@ def similarity(mean_shape: Points, shape: Points) -> tuple[float, float]:
 
 @compiled
 def sample_pixels(
-    grey: Array, shape: Points, a: float, b: float,
+    grey: Array, box: Box, shape: Points, a: float, b: float,
     anchors: Array, weights: Array, offsets: Array, normalise: bool, values: Array,
 ) -> None:  # fmt: skip
     """Fill `values`. A pixel lies at a weighted sum of points plus a turned offset.
 
-    `anchors` and `weights` are (anchors, pixels), and `offsets` is (2, pixels).
+    `shape` runs from 0 to 1 across `box`. `anchors` and `weights` are (anchors, pixels), and
+    `offsets` is (2, pixels). Each step has dlib's order and precision, to pick its very pixels.
     """
     count, (height, width) = uint64(len(values)), grey.shape
+    left, top, across, down = box[0] + 0.5, box[1] + 0.5, box[2] - box[0], box[3] - box[1]
     # Each step is a loop of its own, so that those which can be vectorised are.
     xs, ys = np.empty_like(values), values
     for i in range(count):
-        xs[i] = float32(a) * offsets[0, i] - float32(b) * offsets[1, i] + float32(0.5)
+        xs[i] = float32(a) * offsets[0, i] - float32(b) * offsets[1, i]
     for i in range(count):
-        ys[i] = float32(b) * offsets[0, i] + float32(a) * offsets[1, i] + float32(0.5)
+        ys[i] = float32(b) * offsets[0, i] + float32(a) * offsets[1, i]
     for k in range(uint64(len(anchors))):
         for i in range(count):
             x, y, weight = shape[anchors[k, i], 0], shape[anchors[k, i], 1], weights[k, i]
             xs[i] += weight * x
             ys[i] += weight * y
-    places = xs.view(int32)
+    places = np.empty(len(values), int32)
     for i in range(count):
-        x, y = xs[i], ys[i]
+        x, y = left + across * xs[i], top + down * ys[i]
         # NaN fails these comparisons too, so nothing is ever read outside the image.
-        inside = (x >= 0) & (x < float32(width)) & (y >= 0) & (y < float32(height))
+        inside = (x >= 0) & (x < width) & (y >= 0) & (y < height)
         places[i] = int32(int32(y) * int32(width) + int32(x)) if inside else int32(-1)
     flat, total, squares = grey.reshape(-1), 0, 0
     for i in range(count):
@@ -100,26 +106,45 @@ def add_leaves(table: Array, stride: int, nodes: Array, sums: Array) -> None:
 
 
 @compiled
+def add_in_order(table: Array, stride: int, nodes: Array, moved: Array, shape: Points) -> None:
+    """Float leaves, one tree after another: any other order would round unlike dlib."""
+    rows, sums = table[: len(table) // 4 * 4].view(float32), np.empty(2 * len(moved), float32)
+    for i, point in enumerate(moved):
+        sums[2 * i], sums[2 * i + 1] = shape[point, 0], shape[point, 1]
+    for node in nodes:
+        row = rows[node * stride // 4 :]
+        for i in range(uint64(len(sums))):
+            sums[i] += row[i]
+    for i, point in enumerate(moved):
+        shape[point, 0], shape[point, 1] = sums[2 * i], sums[2 * i + 1]
+
+
+@compiled
 def run_cascade(
-    grey: Array, shape: Points, mean_shape: Points, normalise: bool,
-    anchors: Array, weights: Array, offsets: Array, splits: Array, trees: int,
-    moved: Array, moved_ends: Array, leaves: Array, strides: Array, leaf_steps: Array,
+    grey: Array, box: Box, shape: Points, mean_shape: Points, normalise: bool,
+    anchors: Array, weights: Array, offsets: Array, splits: Array, trees: int, moved: Array,
+    moved_ends: Array, leaves: Array, strides: Array, leaf_steps: Array, float_leaves: bool,
 ) -> None:  # fmt: skip
-    """Move `shape` in place through each forest in turn."""
+    """Move `shape` in place through each forest in turn. `leaves` and `strides` are in bytes."""
     values, nodes = np.empty(anchors.shape[2], float32), np.empty(trees, uint32)
     sums = np.empty(strides.max() + CACHE_LINE, int32)
     first_point = first_leaf = 0
     for forest in range(len(splits)):
         a, b = similarity(mean_shape, shape)
         sample_pixels(
-            grey, shape, a, b, anchors[forest], weights[forest], offsets[forest], normalise, values
-        )
+            grey, box, shape, a, b,
+            anchors[forest], weights[forest], offsets[forest], normalise, values,
+        )  # fmt: skip
         table, stride = leaves[first_leaf:], strides[forest]
+        points = moved[first_point : moved_ends[forest]]
         find_leaves(values, splits[forest], table, stride, nodes)
-        add_leaves(table, stride, nodes, sums)
-        for i, point in enumerate(moved[first_point : moved_ends[forest]]):
-            x, y = sums[2 * i] * leaf_steps[forest], sums[2 * i + 1] * leaf_steps[forest]
-            shape[point, 0] += a * x - b * y
-            shape[point, 1] += b * x + a * y
+        if float_leaves:
+            add_in_order(table, stride, nodes, points, shape)
+        else:
+            add_leaves(table, stride, nodes, sums)
+            for i, point in enumerate(points):
+                x, y = sums[2 * i] * leaf_steps[forest], sums[2 * i + 1] * leaf_steps[forest]
+                shape[point, 0] += a * x - b * y
+                shape[point, 1] += b * x + a * y
         first_point = moved_ends[forest]
         first_leaf += stride * (splits.shape[1] + trees)

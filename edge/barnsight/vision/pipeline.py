@@ -15,12 +15,14 @@ from barnsight.vision.pose import Head, glance, look_closely
 # The first look has only the detector's rough box, so it drops just what is plainly no face.
 _WORTH_A_CLOSER_LOOK = 0.1
 
+Align = Callable[[Pixels, Head], Head]
+
 
 @dataclass(frozen=True)
 class Pipeline:
     detector: Net
     pose: Net
-    align: Callable[[Pixels, Head], Head]
+    align: Align
     min_proposal_score: float
     min_face_score: float
 

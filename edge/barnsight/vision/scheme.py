@@ -1,5 +1,7 @@
 """The 25 landmarks of Hewitt and Mahmoud. Left and right are the animal's own."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 LANDMARKS = (
@@ -21,3 +23,11 @@ def _opposite(name: str) -> str:
 
 MIRROR_ORDER = np.array([LANDMARKS.index(_opposite(name)) for name in LANDMARKS])
 """Indexing by this swaps left and right, as mirroring an image does."""
+
+LEADERS = np.array([*range(CORE), 2, 2, 3, 2, 3, 2, 3, 6, 6, 7, 7, 6, 6, 0, 0, 5, 5])
+"""The nearest core point to each, which it follows wherever it is not placed itself."""
+
+
+def is_whole_scheme(names: Sequence[str]) -> bool:
+    """Whether these are the core landmarks or all of them, in any order."""
+    return sorted(names) in (sorted(LANDMARKS), sorted(LANDMARKS[:CORE]))

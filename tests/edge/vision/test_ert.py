@@ -74,6 +74,31 @@ def test_many_trees_and_points_neither_overflow_nor_spill(leaf):
     assert cascade.refine(grey, start) == pytest.approx(plainly(cascade, grey, start), abs=1e-3)
 
 
+@given(st.integers(0, 10**6))
+def test_restarts_give_the_median_of_runs_from_starts_that_turn_with_the_face(seed):
+    rng = np.random.default_rng(seed)
+    cascade, grey = random_cascade(rng), rng.integers(256, size=(50, 70), dtype="u1")
+    restarts, turn = rng.normal(0, 0.05, (2, POINTS, 2)).astype("f4"), [[30, 12], [-12, 30]]
+    starts = 30 + (cascade.mean_shape + np.vstack([0 * restarts[:1], restarts])) @ turn
+    wanted = np.median([plainly(cascade, grey, start) for start in starts], axis=0)
+    found = replace(cascade, restarts=restarts).refine(grey, starts[0])
+    assert found == pytest.approx(wanted, abs=1e-3)
+
+
+@given(st.integers(0, 10**6))
+def test_a_shape_in_a_box_is_the_same_shape_in_pixels(seed):
+    rng = np.random.default_rng(seed)
+    cascade, grey = random_cascade(rng), rng.integers(256, size=(50, 70), dtype="u1")
+    wanted = plainly(cascade, grey, [20, 30] + 32 * cascade.mean_shape)
+    assert cascade.in_box(grey, [20, 30, 52, 62]) == pytest.approx(wanted, abs=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(2, POINTS + 1, 2), (0, POINTS, 2), (999, POINTS, 2), ()])
+def test_restarts_that_do_not_fit_are_refused(shape):
+    with pytest.raises(ValueError, match="restarts"):
+        replace(random_cascade(np.random.default_rng(0)), restarts=np.zeros(shape, "f4"))
+
+
 @pytest.mark.parametrize("wild", [np.nan, np.inf, 1e30, -1e9])
 def test_a_wild_start_reads_no_pixel(wild):
     cascade, start = random_cascade(np.random.default_rng(0)), np.full((POINTS, 2), wild)
