@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from barnsight.vision.boxes import centre, extent
 from barnsight.vision.detector import propose
-from barnsight_training.augment import nca_shares, warp
+from barnsight_training.augment import warp
 from barnsight_training.detector_task import Tile, targets
 from barnsight_training.template import HEAD
 
@@ -21,12 +21,6 @@ def test_a_warp_moves_points_with_their_pixels(seed):
     came_from = cv2.remap(warped, moved[None].astype(np.float32), None, cv2.INTER_LINEAR)[0]
     assert came_from == pytest.approx(points, abs=1.0)
     assert np.abs(moved - points).max() > 0.5
-
-
-def test_nca_favours_rare_yaws_within_a_bound():
-    shares = nca_shares(np.array([0] * 200 + [35, -35] * 10 + [90]))
-    assert shares.sum() == pytest.approx(1)
-    assert shares[0] < shares[200] == shares[201] < shares[-1] <= 3.001 * shares[0]
 
 
 @given(st.floats(20, 70), st.floats(20, 70), st.floats(18, 80), st.floats(18, 80))

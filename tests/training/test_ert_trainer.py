@@ -2,8 +2,10 @@ import tests.support.training  # noqa: F401  # isort: skip
 
 import cv2
 import numpy as np
+import pytest
 
-from barnsight_training.ert_trainer import ForestPlan, train_cascade
+from barnsight.vision.ert import IN_PIXELS
+from barnsight_training.ert_trainer import ForestPlan, Samples, train_cascade
 from barnsight_training.recipe import ErtRecipe
 
 
@@ -20,10 +22,47 @@ def dots(rng, count):
     return greys, truths, truths + rng.normal(0, 2.5, truths.shape)
 
 
-def test_a_cascade_learns_to_find_points_in_images_it_has_not_seen():
+def trained(plans, **parts):
+    """The cascade, and the share of the error that it leaves in images that it has not seen."""
     rng = np.random.default_rng(0)
-    plans = [ForestPlan([point], reach) for reach in (0.12, 0.08) for point in range(3)]
-    cascade = train_cascade(rng, *dots(rng, 800), plans, ErtRecipe(trees=30, pixels=60))
+    greys, truths, starts = dots(rng, 800)
+    samples = Samples(greys, np.tile(IN_PIXELS, (800, 1)), truths, starts)
+    mean_shape = np.array([[-0.5, 0], [0.5, 0], [0, 0.5]])
+    cascade = train_cascade(
+        rng, samples, mean_shape, plans, ErtRecipe(trees=30, pixels=60, **parts)
+    )
     greys, truths, starts = dots(rng, 100)
-    found = np.array([cascade.refine(*sample) for sample in zip(greys, starts, strict=True)])
-    assert np.abs(found - truths).mean() < 0.25 * np.abs(starts - truths).mean()
+    found = np.array(list(map(cascade.refine, greys, starts)))
+    return cascade, np.abs(found - truths).mean() / np.abs(starts - truths).mean()
+
+
+BY_POINT = [ForestPlan([point], reach) for reach in (0.12, 0.08) for point in range(3)]
+FERNS = {"regressor": "ferns", "shrinkage": 0.5, "leaf_prior": 30}
+
+
+@pytest.mark.parametrize("parts", [{}, FERNS, {"features": "triplet"}, {"test_starts": 5}])
+def test_a_cascade_learns_to_find_points_in_images_it_has_not_seen(parts):
+    assert trained(BY_POINT, **parts)[1] < 0.25
+
+
+@pytest.mark.parametrize("features", ["nearest", "centre", "two_point", "triplet"])
+@pytest.mark.parametrize("parts", [{"shrinkage": 0.2}, FERNS])
+def test_any_parts_work_together_on_the_whole_shape(features, parts):
+    assert trained([ForestPlan([0, 1, 2])] * 6, features=features, **parts)[1] < 0.75
+
+
+def test_a_fern_asks_one_question_at_each_level():
+    cascade, _ = trained(BY_POINT[:1], **FERNS)
+    for array in (cascade.splits, cascade.thresholds):
+        levels = np.split(array, [1, 3, 7], axis=2)
+        assert all((level == level[:, :, :1]).all() for level in levels)
+        assert (levels[1][:, :, 0] != levels[2][:, :, 0]).any()
+
+
+@pytest.mark.parametrize("parts", [{}, FERNS])
+def test_blank_images_train_a_cascade_that_does_no_harm(parts):
+    rng = np.random.default_rng(0)
+    greys, truths, _ = dots(rng, 20)
+    samples = Samples(0 * greys, np.tile(IN_PIXELS, (20, 1)), truths, truths)
+    cascade = train_cascade(rng, samples, truths[0] / 60, BY_POINT, ErtRecipe(trees=3, **parts))
+    assert cascade.refine(greys[0], truths[0]) == pytest.approx(truths[0])

@@ -10,8 +10,9 @@ from barnsight_training.template import HEAD
 
 
 def test_a_missed_face_fails_and_a_head_answers_for_one_face_only():
+    box = np.array([-50, -50, 50, 50])
     faces = [
-        LabelledFace.grow(100 * HEAD[:, :2] + x, np.full(25, 2), 100) for x in (0, 10, 500, 900)
+        LabelledFace.grow(100 * HEAD[:, :2] + x, np.full(25, 2), box + x) for x in (0, 10, 500, 900)
     ]
     heads = [
         Head(1, face.pose, face.points + shift, np.ones(25))

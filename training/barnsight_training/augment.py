@@ -15,14 +15,6 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def nca_shares(yaws: Array, strength: float = 0.4) -> Array:
-    """Negatively correlated augmentation: each face's share of the copies, more for a rare yaw."""
-    turns = np.abs(yaws)
-    density = np.exp(-0.5 * ((turns[:, None] - turns) / 10) ** 2).mean(axis=1)
-    shares = np.minimum(density**-strength, 3 * density.max() ** -strength)
-    return shares / shares.sum()
-
-
 def warp(rng: Generator, image: Image, points: Points) -> tuple[Image, Points]:
     """A thin-plate spline that swings the ears and reshapes the face a little."""
     edge = len(image)

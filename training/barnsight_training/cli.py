@@ -98,5 +98,27 @@ def compare(
     print(*compare(old.pipeline, new.pipeline, photos), sep="\n")
 
 
+@app.command()
+def reproduce(
+    recipe: RecipeFile,
+    out: Annotated[Path, Option("--out", "-o", help="For the results. A study in it is resumed.")],
+    data: DataFolder = None,
+    quick: Annotated[bool, Option(help="A few faces and trees, to see that it runs.")] = False,
+) -> None:
+    """Rerun the two papers' comparisons, and write their tables and plots."""
+    with needing_extra("reproduce"):
+        from barnsight_training.recipe import Recipe
+        from barnsight_training.reproduce.experiments import run_experiments
+        from barnsight_training.reproduce.plots import draw_plots
+        from barnsight_training.reproduce.study import Study
+        from barnsight_training.reproduce.tables import tables
+
+    study = Study(read_yaml(recipe, Recipe), data or recipe.parent, out / "results", quick)
+    run_experiments(study)
+    draw_plots(study, out)
+    (out / "tables.md").write_text(text := tables(study), "utf-8")
+    print(f"{text}\nThese tables and the plots are in {out}.")
+
+
 def main() -> None:
     run_app(app)

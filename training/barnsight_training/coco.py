@@ -1,8 +1,6 @@
 """Reads COCO keypoint files."""
 
 import json
-import logging
-import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,18 +10,11 @@ import numpy as np
 
 from barnsight.errors import BarnsightError
 from barnsight.vision.arrays import Box
-from barnsight.vision.boxes import box_around, box_at, centre, extent, long_edge
+from barnsight.vision.boxes import box_around, box_at, centre, long_edge
 from barnsight.vision.scheme import CORE, LANDMARKS
-from barnsight_training.labels import LabelledFace, Photo
+from barnsight_training.labels import LabelledFace, Photo, fold_by_name, warn_of_partial
 
-log = logging.getLogger(__name__)
-
-FOLDS = 5
 Entry = dict[str, Any]
-
-
-def fold_by_name(name: str) -> int:
-    return zlib.crc32(name.encode()) % FOLDS
 
 
 def read_faces(
@@ -45,11 +36,7 @@ def read_faces(
             else:
                 photo.unclear.append(_box(entry))
                 partial += category["name"] != "unclear_head" and bool(entry.get("keypoints"))
-        if partial:
-            log.warning(
-                "%d faces in %s lack some of the 8 points, and are not trained on. "
-                "Place hidden points by guess, and mark them occluded.", partial, file,
-            )  # fmt: skip
+        warn_of_partial(partial, file)
         return list(photos.values())
 
 
@@ -112,7 +99,8 @@ def _face(entry: Entry, category: Entry, file: Path, by_model: bool) -> Labelled
     rows[[LANDMARKS.index(name) for name in names]] = np.reshape(entry["keypoints"], (-1, 3))
     if not rows[:CORE, 2].all():
         return None
-    if not np.isfinite(rows).all() or long_edge(box_around(rows[:CORE, :2])) < 4:
-        raise ValueError(f"the points of annotation {entry.get('id')} span no face")
-    size = float(extent(_box(entry)).mean()) if entry.get("bbox") else None
-    return LabelledFace.grow(rows[:, :2], rows[:, 2], size, by_model)
+    try:
+        box = _box(entry) if entry.get("bbox") else None
+        return LabelledFace.grow(rows[:, :2], rows[:, 2], box, by_model)
+    except ValueError as error:
+        raise ValueError(f"annotation {entry.get('id')}: {error}") from None

@@ -7,8 +7,8 @@ from scipy.interpolate import RBFInterpolator
 from barnsight.vision.arrays import Array, Image, Points
 from barnsight.vision.crops import Window
 from barnsight.vision.scheme import CORE
+from barnsight_training.examples import example_in
 from barnsight_training.labels import Photo
-from barnsight_training.pose_task import example_in
 
 FACES_PER_COMPOSITE = 25
 _FACE_SHARE = 0.6

@@ -22,7 +22,7 @@ from barnsight_training.scoring import (
 
 Report = dict[str, Figures]
 
-_LEAST_FACE_PIXELS = 40
+LEAST_FACE_PIXELS = 40
 _YAW_BANDS = (0, 15, 40, 180)
 _SIZE_BANDS = (0, 64, 128, 256, np.inf)
 _TURN_DEGREES = 20
@@ -41,7 +41,7 @@ def evaluate(pipeline: Pipeline, photos: list[Photo], thorough: bool = True) -> 
         false_faces[photo] = sum(photo.is_background(head.box) for head in heads)
         for before in coarse:
             after = Outcome(before.face, before.head and pipeline.align(photo.image, before.head))
-            if not before.face.by_model or before.face.size >= _LEAST_FACE_PIXELS:
+            if not before.face.by_model or before.face.size >= LEAST_FACE_PIXELS:
                 outcomes.append((photo, before, after))
 
     report: Report = {}

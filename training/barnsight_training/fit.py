@@ -2,36 +2,31 @@
 
 import json
 import logging
-import multiprocessing
-import os
-import signal
-import threading
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+from concurrent.futures.process import ProcessPoolExecutor
 from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
 
-import cv2
 import numpy as np
-import torch
 
 from barnsight.backends.backend import INPUT
 from barnsight.bundle import Bundle
-from barnsight.command import log_to_stderr
-from barnsight.errors import BarnsightError
+from barnsight.files import replacing
 from barnsight.vision.pipeline import Pipeline
 from barnsight.vision.pose import CROP_PIXELS
 from barnsight_training.composites import composite
-from barnsight_training.labels import Photo
+from barnsight_training.labels import Photo, faces_in, mostly_labelled
 from barnsight_training.least_score import least_score
 from barnsight_training.mining import mine
 from barnsight_training.net_trainer import train_net
 from barnsight_training.nets import NETS, as_device_net
+from barnsight_training.paper_fit import fit_paper
 from barnsight_training.partitions import train_partition
 from barnsight_training.recipe import Recipe
-from barnsight_training.run import Run, replacing
+from barnsight_training.run import Run
 from barnsight_training.sampling import Mistake, Sampler
 from barnsight_training.swivel import swivelled_copies
+from barnsight_training.workers import worker_pool
 
 log = logging.getLogger(__name__)
 
@@ -42,28 +37,23 @@ def fit(recipe: Recipe, data: Path, folder: Path) -> None:
     """Do whatever the run folder does not hold yet."""
     photos = recipe.training_photos(data)
     run = Run.start(folder, recipe, photos)
+    log.info("Training on %d faces in %d photos", sum(len(p.faces) for p in photos), len(photos))
+    if recipe.preset == "paper":
+        fit_paper(run, photos)
+        return
     if recipe.start_from:
         _inherit(run, Bundle.open(recipe.start_from))
-    log.info("Training on %d faces in %d photos", sum(len(p.faces) for p in photos), len(photos))
-    spawn = multiprocessing.get_context("spawn")
-    try:
-        with ProcessPoolExecutor(_WORKERS, spawn, _start_worker) as pool:
-            _train_all(run, data, pool)
-    except BrokenProcessPool:
-        raise BarnsightError(
-            "A training process was killed, perhaps for memory. Run the command again to resume."
-        ) from None
+    with worker_pool(_WORKERS) as pool:
+        _train_all(run, data, pool)
     if not run.samples_path.exists():
         crops = [composite(photos, yaw, CROP_PIXELS)[0] for yaw in (0, 25, -25)]
-        # A landmark that few faces have labelled is still mostly the template's.
-        labelled = np.mean([face.labelled for p in photos for face in p.faces], axis=0) > 0.5
         with replacing(run.samples_path) as file:
-            np.savez(file, crops=crops, labelled=labelled)
+            np.savez(file, crops=crops, labelled=mostly_labelled(faces_in(photos)))
 
 
 def _inherit(run: Run, bundle: Bundle) -> None:
     """The trees work to a pixel, which takes more labels than one barn gives, so they are kept."""
-    for index, cascade in enumerate(bundle.aligner().partitions):
+    for index, cascade in enumerate(bundle.partitions()):
         with replacing(run.partition_path(index)) as file:
             cascade.save(file)
     crops = bundle.arrays(bundle.manifest.self_check)[f"pose.{INPUT}"]
@@ -89,22 +79,6 @@ def _train_all(run: Run, data: Path, pool: ProcessPoolExecutor) -> None:
         jobs.append(pool.submit(_set_least_score, run, data))
     for job in jobs:
         job.result()
-
-
-def _end_with_parent() -> None:
-    """An orphan would go on writing checkpoints under the run that resumes."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os._exit(1)
-
-
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    log_to_stderr()
-    cv2.setNumThreads(1)
-    torch.set_num_threads(max(1, (os.cpu_count() or 1) // _WORKERS))
-    torch.set_flush_denormal(True)
 
 
 @cache

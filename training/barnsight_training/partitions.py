@@ -1,26 +1,26 @@
 """Trains one yaw partition of PI-ERT to undo the kind of error that the pose net makes."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
+from barnsight.progress import counted
 from barnsight.vision.aligner import ERT_FACE_PIXELS, ERT_PIXELS, grey
 from barnsight.vision.arrays import Array
 from barnsight.vision.batching import MAX_BATCH
 from barnsight.vision.detector import Net
-from barnsight.vision.ert import Cascade
+from barnsight.vision.ert import IN_PIXELS, Cascade
 from barnsight.vision.pose import CROP_FACE_PIXELS
-from barnsight.vision.scheme import CORE
+from barnsight.vision.scheme import CORE, LEADERS
 from barnsight_training import augment
-from barnsight_training.ert_trainer import ForestPlan, train_cascade
+from barnsight_training.ert_trainer import ForestPlan, Samples, train_cascade
+from barnsight_training.examples import example_in
 from barnsight_training.labels import LabelledFace, Photo
-from barnsight_training.pose_task import example_in, face_example
+from barnsight_training.pose_task import face_example
 from barnsight_training.recipe import ErtRecipe, Recipe
 from barnsight_training.sampling import Sampler, shaken
-from barnsight_training.template import HEAD
 
 log = logging.getLogger(__name__)
 
@@ -34,18 +34,36 @@ _PEOPLE_WEIGHT = 12
 
 def train_partition(recipe: Recipe, index: int, photos: list[Photo], pose: Net) -> Cascade:
     rng = np.random.default_rng([recipe.seed, index])
-    sampler = _sampler(photos, *(0, *recipe.ert.yaw_limits, 180)[index : index + 2])
-    log.info("partition %d: copying %d faces", index, len(sampler.faces))
-    greys, truths = zip(*(_sample(rng, sampler) for _ in range(recipe.ert.samples)), strict=True)
-    errors = _net_errors(rng, sampler, pose, max(MAX_BATCH, recipe.ert.samples // 6))
+    sampler = sampler_between(photos, *(0, *recipe.ert.yaw_limits, 180)[index : index + 2])
+    log.info("partition %d: training on %d faces", index, len(sampler.faces))
+    return train_on(rng, draw_samples(rng, sampler, pose, recipe.ert), recipe.ert)
+
+
+def draw_samples(rng: Generator, sampler: Sampler, pose: Net, recipe: ErtRecipe) -> Samples:
+    copies = (_sample(rng, sampler) for _ in counted(range(recipe.samples), "Copies"))
+    greys, truths = zip(*copies, strict=True)
+    errors = _net_errors(rng, sampler, pose, max(MAX_BATCH, recipe.samples // 6))
     # The net knows its training faces too well, so its errors are shuffled and scaled.
-    scales = rng.uniform(*recipe.ert.start_error_scale, (len(truths), 1, 1))
+    scales = rng.uniform(*recipe.start_error_scale, (len(truths), 1, 1))
     starts = np.array(truths) + ERT_FACE_PIXELS * scales * rng.choice(errors, len(truths))
-    plans = _plans(recipe.ert, index)
-    return train_cascade(rng, np.array(greys), np.array(truths), starts, plans, recipe.ert)
+    return Samples(greys, np.tile(IN_PIXELS, (len(truths), 1)), np.array(truths), starts)
 
 
-def _sampler(photos: list[Photo], least_yaw: float, most_yaw: float) -> Sampler:
+def train_on(rng: Generator, samples: Samples, recipe: ErtRecipe) -> Cascade:
+    """By point, a stage has a forest for each core point, which the nearest others follow."""
+    mean_shape = (samples.truths - samples.truths.mean(axis=1, keepdims=True)).mean(axis=0)
+    mean_shape /= np.ptp(mean_shape, axis=0).max()
+    plans = [
+        ForestPlan(np.flatnonzero(leader == LEADERS).tolist(), reach)
+        for reach in np.geomspace(_FIRST_REACH, _LAST_REACH, recipe.stages)
+        for leader in range(CORE)
+    ]
+    if recipe.forests == "whole_shape":
+        plans = [ForestPlan(list(range(len(mean_shape))))] * recipe.stages
+    return train_cascade(rng, samples, mean_shape, counted(plans, "Forests"), recipe)
+
+
+def sampler_between(photos: list[Photo], least_yaw: float, most_yaw: float) -> Sampler:
     """Of the faces in that range, widened where it holds too few."""
 
     def outside(face: LabelledFace) -> float:
@@ -76,12 +94,3 @@ def _net_errors(rng: Generator, sampler: Sampler, pose: Net, count: int) -> Arra
         found = pose(np.stack([example.image for example in examples]))["points"]
         errors.append(found - [example.points for example in examples])
     return np.concatenate(errors) / CROP_FACE_PIXELS
-
-
-def _plans(recipe: ErtRecipe, index: int) -> Iterator[ForestPlan]:
-    """A forest for each core point in each stage. Other points follow their nearest core point."""
-    leaders = np.linalg.norm(HEAD[:, None] - HEAD[:CORE], axis=-1).argmin(axis=1)
-    for stage, reach in enumerate(np.geomspace(_FIRST_REACH, _LAST_REACH, recipe.stages), 1):
-        log.info("partition %d: stage %d of %d", index, stage, recipe.stages)
-        for leader in range(CORE):
-            yield ForestPlan(np.flatnonzero(leaders == leader).tolist(), reach)

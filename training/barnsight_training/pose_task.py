@@ -1,7 +1,6 @@
 """What the pose net learns from: augmented crops, and the loss on them."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -10,13 +9,12 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
-from barnsight.vision.angles import Pose
-from barnsight.vision.arrays import Array, Box, Image, Points
+from barnsight.vision.arrays import Array, Box, Image
 from barnsight.vision.boxes import box_at
-from barnsight.vision.crops import OUTSIDE_GREY, Window
+from barnsight.vision.crops import OUTSIDE_GREY
 from barnsight.vision.pose import CROP_FACE_PIXELS, CROP_PIXELS
-from barnsight.vision.scheme import MIRROR_ORDER
 from barnsight_training import augment, flock
+from barnsight_training.examples import Example, example_in
 from barnsight_training.labels import LabelledFace, Photo
 from barnsight_training.nets import ANGLE_BIN_DEGREES, PoseNet
 from barnsight_training.sampling import Sampler, shaken
@@ -26,26 +24,6 @@ _DARK_SHARE = 0.15
 _UNSPOILT_SHARE = 0.25
 _GREY = (OUTSIDE_GREY,) * 3
 _WELL_PLACED_PIXELS = 0.06 * CROP_FACE_PIXELS
-
-
-class Example(NamedTuple):
-    image: Image
-    points: Points
-    labelled: Array
-    visible: Array
-    pose: Pose
-
-
-def example_in(window: Window, photo: Photo, face: LabelledFace) -> Example:
-    """The face as the window sees it."""
-    order = MIRROR_ORDER if window.mirrored else slice(None)
-    return Example(
-        window.cut(photo.image),
-        window.from_image(face.points)[order],
-        face.labelled[order],
-        face.visible[order],
-        window.pose_from_image(face.pose),
-    )
 
 
 def face_example(rng: Generator, sampler: Sampler, photo: Photo, face: LabelledFace) -> Example:

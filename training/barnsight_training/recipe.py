@@ -3,14 +3,14 @@
 import csv
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AfterValidator,
     Field,
     NonNegativeInt,
     PositiveInt,
     ValidationInfo,
-    field_validator,
     model_validator,
 )
 
@@ -18,11 +18,27 @@ from barnsight.bundle import NET_NAMES, SHIPPED, Bundle, Manifest
 from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in
 from barnsight.errors import BarnsightError, SettingsError
 from barnsight.yaml_file import FilePath, Section, beside_file
-from barnsight_training.coco import fold_by_name, read_bodies, read_faces
-from barnsight_training.labels import Photo
+from barnsight_training.cascade_recipe import BoxCascadeRecipe, CascadeRecipe
+from barnsight_training.coco import read_bodies, read_faces
+from barnsight_training.hopenet_recipe import HopenetRecipe
+from barnsight_training.label_files import PointOrder, merged, read_labels
+from barnsight_training.labels import Photo, fold_by_name
 
 # Short and gentle, to limit what the nets forget of other barns.
 _FINE_TUNING = {"steps": 600, "learning_rate": 0.0003}
+_OWN_KEYS = {
+    "barnsight": {"detector", "pose", "ert", "rounds", "score_fold", "swivelled_copies"},
+    "paper": {"hopenet", "cascade"},
+}
+
+
+def _rising(limits: tuple[float, ...]) -> tuple[float, ...]:
+    if any(low >= high for low, high in pairwise((0, *limits, 180))):
+        raise ValueError("must rise, between 0 and 180. Try [15, 40].")
+    return limits
+
+
+YawLimits = Annotated[tuple[float, ...], AfterValidator(_rising)]
 
 
 class NetRecipe(Section):
@@ -49,22 +65,19 @@ class PoseRecipe(NetRecipe):
     min_score: float = Field(0.95, gt=0, lt=1)
 
 
-class ErtRecipe(Section):
-    yaw_limits: tuple[float, ...] = (15.0, 40.0)
+class ErtRecipe(CascadeRecipe):
+    """Of partitions that start from the pose net's points."""
+
+    yaw_limits: YawLimits = (15.0, 40.0)
+    forests: Literal["by_point", "whole_shape"] = "by_point"
     samples: PositiveInt = 18_000
+    start_error_scale: tuple[float, float] = (0.5, 1.5)
     stages: PositiveInt = 6
     trees: PositiveInt = 80
-    depth: int = Field(4, ge=1, le=8)
     pixels: int = Field(160, ge=2, le=4096)
+    candidates: PositiveInt = 40
     shrinkage: float = Field(0.07, gt=0, le=1)
-    start_error_scale: tuple[float, float] = (0.5, 1.5)
-
-    @field_validator("yaw_limits")
-    @classmethod
-    def _rising(cls, limits: tuple[float, ...]) -> tuple[float, ...]:
-        if any(low >= high for low, high in pairwise((0, *limits, 180))):
-            raise ValueError("must rise, between 0 and 180. Try [15, 40].")
-        return limits
+    normalise: bool = True
 
 
 class Recipe(Section):
@@ -77,6 +90,8 @@ class Recipe(Section):
     folds: FilePath | None = None
     start_from: FilePath | None = None
 
+    preset: Literal["barnsight", "paper"] = "barnsight"
+    point_order: PointOrder = ()
     all_heads_marked: bool = False
     held_out_folds: tuple[int, ...] = (0,)
     score_fold: int | None = None
@@ -86,13 +101,19 @@ class Recipe(Section):
     detector: DetectorRecipe = DetectorRecipe()
     pose: PoseRecipe = PoseRecipe()
     ert: ErtRecipe = ErtRecipe()
+    hopenet: HopenetRecipe = HopenetRecipe()
+    cascade: BoxCascadeRecipe = BoxCascadeRecipe()
 
     @model_validator(mode="before")
     @classmethod
     def _defaults_for_fine_tuning(cls, given: Any, info: ValidationInfo) -> Any:
         # A run's stored recipe comes without a context, and has these filled in already.
-        start = given.get("start_from") if info.context and isinstance(given, dict) else None
-        if not isinstance(start, str):
+        if not (info.context and isinstance(given, dict)):
+            return given
+        for preset, keys in _OWN_KEYS.items():
+            if (stray := keys & given.keys()) and given.get("preset", "barnsight") != preset:
+                raise ValueError(f"sets {min(stray)}, which needs `preset: {preset}`.")
+        if not isinstance(start := given.get("start_from"), str):
             return given
         if given.get("ert") or any("backbone" in (given.get(name) or ()) for name in NET_NAMES):
             raise ValueError(
@@ -100,6 +121,10 @@ class Recipe(Section):
             )
         folder = SHIPPED if start == "shipped" else beside_file(Path(start), info)
         manifest = Bundle.open(folder).manifest
+        if manifest.paper:
+            raise ValueError(
+                "starts from a bundle with an angles-only net. Name the one that it was built on."
+            )
         nets = manifest.nets
         tuned: dict[str, Any] = {"ert": {"yaw_limits": manifest.yaw_limits}}
         for name in NET_NAMES:
@@ -112,6 +137,8 @@ class Recipe(Section):
     def _test_folds_tune_nothing(self) -> "Recipe":
         if self.score_fold in self.held_out_folds:
             raise ValueError("has its score_fold among held_out_folds. Choose another fold.")
+        if self.preset == "paper" and self.hopenet.validation_fold in self.held_out_folds:
+            raise ValueError("has hopenet.validation_fold among held_out_folds. Choose another.")
         return self
 
     def photos(self, data: Path) -> list[Photo]:
@@ -119,7 +146,7 @@ class Recipe(Section):
         folds = self._folds(data)
         found: list[Photo] = []
         for file in self.labels:
-            for photo in read_faces(data / file, (data / file).parent, folds):
+            for photo in read_labels(data / file, folds, self.point_order):
                 photo.complete |= self.all_heads_marked
                 found.append(photo)
         for file in self.model_labels:
@@ -130,7 +157,7 @@ class Recipe(Section):
             for path in map(Path.resolve, files_in(data / folder, PHOTO_SUFFIXES)):
                 fold = folds.get(path, fold_by_name(path.name))
                 found.append(Photo(path, fold, complete=True, sheepless=True))
-        return _merged(found)
+        return merged(found)
 
     def training_photos(self, data: Path) -> list[Photo]:
         every = self.photos(data)
@@ -143,7 +170,7 @@ class Recipe(Section):
         ]
         if not any(photo.faces for photo in photos):
             raise BarnsightError("No labelled face lies outside held_out_folds. Label more photos.")
-        if not any(photo.complete for photo in photos):
+        if self.preset != "paper" and not any(photo.complete for photo in photos):
             raise BarnsightError("No photo shows what is not a face. Add a `sheepless` folder.")
         return photos
 
@@ -169,18 +196,3 @@ class Recipe(Section):
             raise BarnsightError(
                 f"Cannot read {self.folds} ({error}). It needs the columns photo,fold."
             ) from None
-
-
-def _merged(found: list[Photo]) -> list[Photo]:
-    photos: dict[Path, Photo] = {}
-    for photo in found:
-        if not photo.path.is_file():
-            raise BarnsightError(f"The labelled photo {photo.path} is missing. Check --data.")
-        first = photos.setdefault(photo.path, photo)
-        if first is not photo:
-            first.faces += photo.faces
-            first.unclear += photo.unclear
-            first.look_alikes += photo.look_alikes
-            first.sheepless |= photo.sheepless
-            first.complete |= photo.complete
-    return list(photos.values())

@@ -1,30 +1,19 @@
 """A run folder: the recipe, checkpoints and partitions of one training."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import torch
 
-from barnsight.bundle import checksum
 from barnsight.errors import BarnsightError, SettingsError
+from barnsight.files import replacing
 from barnsight.vision.arrays import Array
 from barnsight.vision.ert import Cascade
-from barnsight_training.labels import Photo
+from barnsight_training.labels import Photo, fingerprint
 from barnsight_training.nets import NETS, AnyNet
 from barnsight_training.recipe import NetRecipe, Recipe
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Write a file that appears whole or not at all, so that an interrupted run can resume."""
-    partial = path.with_name(f"{path.name}.partial")
-    with partial.open("wb") as file:
-        yield file
-    partial.replace(path)
 
 
 @dataclass(frozen=True)
@@ -35,20 +24,15 @@ class Run:
     @classmethod
     def start(cls, folder: Path, recipe: Recipe, photos: list[Photo]) -> "Run":
         """A new run, or the one in that folder if it has the same recipe and labels."""
-        labels = repr([(p.path.name, [np.round(f.box).tolist() for f in p.faces]) for p in photos])
-        identity = {
-            "recipe.json": recipe.model_dump_json(indent=1).encode(),
-            "labels.sha256": checksum(labels.encode()).encode(),
-        }
-        begun = any(folder.glob("*.pt"))
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in identity.items():
-            if not begun:
-                (folder / name).write_bytes(content)
-            elif (folder / name).read_bytes() != content:
-                raise SettingsError(
-                    f"{folder} holds a run of another recipe or other labels. Choose a new folder."
-                )
+        digest, digest_path = fingerprint(photos), folder / "labels.sha256"
+        if not any(folder.glob("*.pt")):
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "recipe.json").write_text(recipe.model_dump_json(indent=1), "utf-8")
+            digest_path.write_text(digest)
+        elif cls.open(folder).recipe != recipe or digest_path.read_text() != digest:
+            raise SettingsError(
+                f"{folder} holds a run of another recipe or other labels. Choose a new folder."
+            )
         return cls(folder, recipe)
 
     @classmethod
@@ -91,11 +75,20 @@ class Run:
             raise self._unfinished()
         return float(self.min_score_path.read_bytes())
 
+    @property
+    def hopenet_path(self) -> Path:
+        return self.folder / "hopenet.pt"
+
     def partition_path(self, index: int) -> Path:
         return self.folder / f"ert-{index}.npz"
 
+    def yaw_limits(self) -> tuple[float, ...]:
+        if self.recipe.preset == "paper":
+            return tuple(self.samples()["yaw_limits"].tolist())
+        return self.recipe.ert.yaw_limits
+
     def partitions(self) -> list[Cascade]:
-        indices = range(len(self.recipe.ert.yaw_limits) + 1)
+        indices = range(len(self.yaw_limits()) + 1)
         return [Cascade(**self._arrays(self.partition_path(index))) for index in indices]
 
     @property
@@ -103,7 +96,7 @@ class Run:
         return self.folder / "samples.npz"
 
     def samples(self) -> dict[str, Array]:
-        """Composite `crops` for self-checks, and which landmarks were `labelled`."""
+        """Which landmarks were `labelled`, and composite `crops` or the paper's `yaw_limits`."""
         return self._arrays(self.samples_path)
 
     def _arrays(self, path: Path) -> dict[str, Array]:

@@ -9,8 +9,9 @@ from numpy.random import Generator
 from barnsight.vision.arrays import Array, Box
 from barnsight.vision.boxes import SAME_FACE_IOU, box_at, centre, iou, long_edge
 from barnsight.vision.crops import Window
-from barnsight_training.augment import log_uniform, nca_shares
+from barnsight_training.augment import log_uniform
 from barnsight_training.labels import LabelledFace, Photo
+from barnsight_training.nca import nca_shares
 
 _LOOK_ALIKE_WEIGHT = 1.5
 _SYNTHETIC_SHARE = 0.25

@@ -36,8 +36,7 @@ class Outcome:
         """The mean over the visible core points, in face sizes."""
         if self.head is None:
             return np.inf
-        visible = self.face.visible[:CORE]
-        return float(self.point_errors[visible if visible.any() else slice(None)].mean())
+        return float(self.point_errors[self.face.judged].mean())
 
 
 def match(faces: Sequence[LabelledFace], heads: Sequence[Head]) -> list[Outcome]:

@@ -1,0 +1,1 @@
+"""`edge-train reproduce`: the two papers' comparisons, on the public photos."""

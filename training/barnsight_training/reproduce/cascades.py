@@ -1,0 +1,115 @@
+"""The cascades on sheep, in labelled boxes: each fold is tested after training on the others."""
+
+import time
+from collections.abc import Callable
+from functools import cache, lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator, default_rng
+
+from barnsight.vision.arrays import Array
+from barnsight.vision.boxes import extent
+from barnsight.vision.scheme import CORE, MIRROR_ORDER
+from barnsight_training.box_cascades import Partitions, Trainer, train_in_boxes
+from barnsight_training.boxed_faces import BoxedFaces
+from barnsight_training.cascade_recipe import BoxCascadeRecipe
+from barnsight_training.evaluation import LEAST_FACE_PIXELS
+from barnsight_training.labels import PhotoFace, faces_in
+from barnsight_training.reproduce.dlib_models import train_with_dlib
+from barnsight_training.reproduce.study import Study
+
+PARTITION_COUNTS = range(1, 6)
+
+
+class Variant(NamedTuple):
+    recipe: BoxCascadeRecipe
+    trainer: Trainer = train_in_boxes
+    with_profiles: bool = False
+    """Whether the model-labelled faces join people's, for training and for testing."""
+
+
+def _recipe(**settings: Any) -> BoxCascadeRecipe:
+    return BoxCascadeRecipe.model_validate({"copies": 0, "starts": 20} | settings)
+
+
+_whole = partial(_recipe, partitions=1, mirroring="both")
+METHODS = {
+    **{method: Variant(_whole(method=method)) for method in ("cpr", "esr", "rcpr", "tif", "ert")},
+    "tif-trees": Variant(_whole(features="triplet")),
+    "dlib": Variant(_whole(), train_with_dlib),
+}
+PLAIN = {
+    "plain-ert": Variant(_whole(mirroring="none")),
+    **{f"plain-{n}": Variant(_recipe(partitions=n)) for n in PARTITION_COUNTS},
+    "profiles-ert": Variant(_whole(starts=10), with_profiles=True),
+    "profiles-3": Variant(_recipe(partitions=3), with_profiles=True),
+}
+AUGMENTED = {
+    **{f"full-{n}": Variant(BoxCascadeRecipe(partitions=n)) for n in PARTITION_COUNTS},
+    "full-ert": Variant(BoxCascadeRecipe(partitions=1, mirroring="both")),
+    "even-3": Variant(BoxCascadeRecipe(nca_copies=False)),
+}
+
+
+def faces_of(study: Study, keep: Callable[[int], bool], with_profiles: bool) -> list[PhotoFace]:
+    if not with_profiles:
+        return study.faces(keep)
+    every = faces_in(study.photos(keep))
+    return [pair for pair in every if not pair[1].by_model or pair[1].size >= LEAST_FACE_PIXELS]
+
+
+def compare(study: Study, variants: dict[str, Variant], fold: int) -> None:
+    @lru_cache(maxsize=1)
+    def training(with_profiles: bool, copies: int, nca: bool, mirroring: Any) -> BoxedFaces:
+        recipe = BoxCascadeRecipe(copies=copies, nca_copies=nca, mirroring=mirroring)
+        faces = faces_of(study, lambda other: other != fold, with_profiles)
+        return BoxedFaces.augmented(default_rng(fold), faces, recipe)
+
+    @cache
+    def testing(with_profiles: bool) -> tuple[BoxedFaces, Array]:
+        faces = faces_of(study, lambda other: other == fold, with_profiles)
+        return BoxedFaces.cut(faces), np.array([face.judged for _, face in faces])
+
+    def experiment(variant: Variant, rng: Generator) -> dict[str, Any]:
+        recipe = study.scaled(variant.recipe)
+        faces = training(variant.with_profiles, recipe.copies, recipe.nca_copies, recipe.mirroring)
+        began = time.process_time()
+        trained = Partitions.train(rng, faces, recipe, variant.trainer)
+        return {"seconds": time.process_time() - began} | _tested(
+            trained, *testing(variant.with_profiles)
+        )
+
+    for name, variant in variants.items():
+        study.measure(f"{name}-fold-{fold}", partial(experiment, variant))
+
+
+def _tested(trained: Partitions, faces: BoxedFaces, judged: Array) -> dict[str, Any]:
+    """Every face meets every partition, also mirrored, so that any source of yaw can pick later."""
+    mirrors = faces.mirrored(np.full(len(judged), trained.by_yaw))
+    sides = (faces, judged), (mirrors, judged[:, MIRROR_ORDER[:CORE]] if trained.by_yaw else judged)
+    errors = [
+        [_errors(list(map(cascade.in_box, side.greys, side.boxes)), side, on) for side, on in sides]
+        for cascade in trained.cascades
+    ]
+    corners, edges = faces.boxes[:, None, :2], extent(faces.boxes)[:, None]
+    return {
+        "errors": errors,
+        "mean_shape_errors": _errors(
+            corners + edges * trained.cascades[0].mean_shape, faces, judged
+        ),
+        "yaw_limits": trained.yaw_limits,
+        "yaws": faces.poses[:, 0],
+    }
+
+
+def _errors(found: Any, faces: BoxedFaces, judged: Array) -> Array:
+    distances = np.linalg.norm(found - faces.shapes, axis=-1)
+    return distances.mean(axis=1, where=judged) / extent(faces.boxes).mean(axis=1)
+
+
+def picked(result: dict[str, Array], yaws: Array | None = None) -> Array:
+    """Each face's error where these yaws, or else the labelled ones, pick partition and side."""
+    yaws = result["yaws"] if yaws is None else yaws
+    partitions = np.digitize(np.abs(yaws), result["yaw_limits"])
+    return result["errors"][partitions, (yaws < 0).astype(int), np.arange(len(yaws))]

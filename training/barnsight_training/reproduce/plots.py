@@ -1,0 +1,78 @@
+"""A study's plots: cumulative error, and error by yaw."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from barnsight.vision.arrays import Array
+from barnsight_training.reproduce import humans
+from barnsight_training.reproduce.results import (
+    TITLES,
+    five_fold_yaws,
+    five_folds,
+    fold_0,
+    on_humans,
+)
+from barnsight_training.reproduce.study import Study
+
+
+def draw_plots(study: Study, folder: Path) -> None:
+    plots = {"cumulative-error": _sheep, "error-by-yaw": _by_yaw, "human-faces": _humans}
+    for name, draw in plots.items():
+        figure = Figure(figsize=(11, 4.2), dpi=90, layout="constrained")
+        for axes in draw(study, *figure.subplots(1, 2)):
+            axes.grid(alpha=0.3)
+            axes.legend(fontsize="small")
+        figure.savefig(folder / f"{name}.png")
+
+
+def _sheep(study: Study, left: Axes, right: Axes) -> tuple[Axes, Axes]:
+    cascades = {title: five_folds(study, n) for n, title in TITLES.items() if n != "shipped"}
+    _cumulative(left, "Five folds", cascades)
+    _cumulative(right, "Fold 0", {title: fold_0(study, name) for name, title in TITLES.items()})
+    return left, right
+
+
+def _humans(study: Study, left: Axes, right: Axes) -> tuple[Axes, Axes]:
+    for axes, (density, points) in zip((left, right), humans.DENSITIES.items(), strict=True):
+        curves = {
+            TITLES[method] + " with NCA" * nca: on_humans(study, density, method, nca).ravel()
+            for method in humans.METHODS
+            for nca in (False, True)
+        }
+        _cumulative(
+            axes, f"Human faces, {len(points)} points", curves, "distances between the eyes"
+        )
+    return left, right
+
+
+def _cumulative(
+    axes: Axes, title: str, curves: Mapping[str, Array], unit: str = "face sizes"
+) -> None:
+    for label, errors in curves.items():
+        axes.ecdf(errors, label=label)
+    axes.set(title=title, xlim=(0, 0.15), xlabel=f"Error, in {unit}", ylabel="Share of faces below")
+
+
+def _by_yaw(study: Study, left: Axes, right: Axes) -> tuple[Axes, Axes]:
+    panels = (
+        (left, "People's labels, full augmentation", "full", (0, 3, 6, 10, 15, 22, 180)),
+        (right, "With model-labelled profiles", "profiles", (0, 10, 20, 35, 50, 65, 80, 180)),
+    )
+    for axes, title, kind, edges in panels:
+        yaws = five_fold_yaws(study, f"{kind}-ert")
+        bands = [band for a, b in pairwise(edges) if (band := (yaws >= a) & (yaws < b)).any()]
+        for label, name in (("ERT", f"{kind}-ert"), ("PI-ERT, 3 partitions", f"{kind}-3")):
+            errors = five_folds(study, name)
+            axes.errorbar(
+                [np.median(yaws[band]) for band in bands], [errors[band].mean() for band in bands],
+                [2 * errors[band].std() / band.sum() ** 0.5 for band in bands],
+                marker="o", capsize=3, label=label,
+            )  # fmt: skip
+        axes.set(title=title, xlabel="Absolute yaw, in degrees", ylim=(0, None))
+        axes.set_ylabel("MNE, with two standard errors")
+    return left, right
