@@ -1,7 +1,9 @@
 """Writes a training run as a bundle, but only one that agrees with the trained models."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -19,9 +21,10 @@ from barnsight.bundle import (
     checksum,
 )
 from barnsight.bundle_draft import drafting
-from barnsight.errors import BarnsightError, SettingsError
+from barnsight.errors import BarnsightError
 from barnsight.vision.aligner import ERT_FACE_PIXELS, ERT_PIXELS, grey
 from barnsight.vision.arrays import Array
+from barnsight.vision.ert import Cascade
 from barnsight.vision.scheme import LANDMARKS
 from barnsight_export.graphs import to_onnx
 from barnsight_training.nets import as_device_net
@@ -35,42 +38,50 @@ _PRECISIONS: tuple[Precision, ...] = ("fp32", "fp16")
 
 def write_bundle(run: Run, folder: Path, name: str) -> Bundle:
     """An older bundle in `folder` is replaced once the new one has passed its checks."""
-    if run.recipe.start_from and run.recipe.start_from.resolve() == folder.resolve():
-        raise SettingsError(
-            f"{folder} is the bundle that this run began from. Choose a new folder."
-        )
     cascades, samples = run.partitions(), run.samples()
     with drafting(folder) as draft:
         nets = {net: _write_net(run, net, draft) for net in NET_NAMES}
-        partitions = tuple(f"ert-{index}.npz" for index in range(len(cascades)))
-        for file, cascade in zip(partitions, cascades, strict=True):
-            cascade.save(draft / file)
-        np.savez_compressed(
-            draft / _SELF_CHECK, allow_pickle=False, **_expected(run, samples["crops"])
-        )
-        checksums = {file.name: checksum(file.read_bytes()) for file in sorted(draft.iterdir())}
-        Manifest(
-            name=name,
-            landmarks=LANDMARKS,
-            inferred=tuple(np.array(LANDMARKS)[~samples["labelled"]].tolist()),
-            nets=nets,
-            partitions=partitions,
-            yaw_limits=run.recipe.ert.yaw_limits,
-            self_check=_SELF_CHECK,
-            checksums=checksums,
+        write_manifest(
+            draft, cascades, _expected(run, samples["crops"]), samples["labelled"],
+            name=name, nets=nets, yaw_limits=run.yaw_limits(),
             held_out_folds=run.recipe.held_out_folds,
-        ).write(draft)
+        )  # fmt: skip
         if fault := _disagreement(Bundle.open(draft), run):
             raise BarnsightError(
                 f"The exported models disagree with the trained ones: {fault}. "
                 "No bundle was written. Check that the training did not diverge."
             )
+    write_card(folder, name, f"Trained on {', '.join(map(str, run.recipe.labels))}.")
+    return Bundle.open(folder)
+
+
+def write_manifest(
+    draft: Path, cascades: Sequence[Cascade], expected: dict[str, Array], labelled: Array,
+    **entries: Any,
+) -> None:  # fmt: skip
+    """Completes a draft that holds the nets, in the oldest format that has room for it all."""
+    partitions = tuple(f"ert-{index}.npz" for index in range(len(cascades)))
+    for file, cascade in zip(partitions, cascades, strict=True):
+        cascade.save(draft / file)
+    np.savez_compressed(draft / _SELF_CHECK, allow_pickle=False, **expected)
+    Manifest(
+        format=2 if "paper" in entries or any(c.restarts is not None for c in cascades) else 1,
+        landmarks=LANDMARKS,
+        inferred=tuple(np.array(LANDMARKS)[~labelled].tolist()),
+        partitions=partitions,
+        self_check=_SELF_CHECK,
+        checksums={file.name: checksum(file.read_bytes()) for file in sorted(draft.iterdir())},
+        **entries,
+    ).write(draft)
+
+
+def write_card(folder: Path, name: str, origin: str) -> None:
     if not (folder / MODEL_CARD).exists():
         (folder / MODEL_CARD).write_text(
-            f"# Model card: {name}\n\nTrained on {', '.join(map(str, run.recipe.labels))}. "
-            f"`edge-train evaluate --record` writes its accuracy into `{MANIFEST}`.\n"
+            f"# Model card: {name}\n\n{origin} "
+            f"`edge-train evaluate --record` writes its accuracy into `{MANIFEST}`.\n",
+            "utf-8",
         )
-    return Bundle.open(folder)
 
 
 def _write_net(run: Run, name: str, folder: Path) -> NetEntry:
@@ -97,7 +108,7 @@ def _disagreement(bundle: Bundle, run: Run) -> str | None:
         if fault := Backend("cpu", precision, "", nets).disagreement(bundle):
             return fault
     face = grey(cv2.resize(run.samples()["crops"][0], (ERT_PIXELS, ERT_PIXELS)))
-    pairs = zip(bundle.aligner().partitions, run.partitions(), strict=True)
+    pairs = zip(bundle.partitions(), run.partitions(), strict=True)
     for index, (exported, trained) in enumerate(pairs):
         start = trained.mean_shape * ERT_FACE_PIXELS + ERT_PIXELS / 2
         if not np.array_equal(exported.refine(face, start), trained.refine(face, start)):

@@ -34,18 +34,38 @@ _FOOTAGE = "Photos, clips, or folders of them."
 
 @app.command()
 def bundle(
-    run: Annotated[Path, Argument(help="The folder that `edge-train fit` wrote.")],
+    source: Annotated[
+        Path,
+        Argument(help="The folder that `edge-train fit` wrote, or your own models' YAML file."),
+    ],
     out: Annotated[Path, Option("--out", "-o", help="The bundle's folder.")],
     name: Annotated[str, Option(help="The start of the model's id in messages.")] = "sheep",
+    model: Annotated[
+        Path | None, Option(help="For your own models: the bundle whose nets find the faces.")
+    ] = None,
 ) -> None:
-    """Export the nets and the ERT partitions, and check them against the trained ones."""
+    """Export the nets and the ERT partitions, and check them."""
     if not re.fullmatch(FILE_NAME, name):
         raise SettingsError("--name cannot be an id. Use letters, digits and hyphens.")
     with needing_extra("train"):
         from barnsight_export.bundling import write_bundle
+        from barnsight_export.import_recipe import ImportRecipe
+        from barnsight_export.paper_bundling import bundle_imports, bundle_paper_run
         from barnsight_training.run import Run
 
-    print(*describe(write_bundle(Run.open(run), out, name)), sep="\n")
+    run = None if source.is_file() else Run.open(source)
+    if run and model:
+        raise SettingsError("A run takes its base from its recipe's start_from. Remove --model.")
+    base = run.recipe.start_from if run else model
+    if base and base.resolve() == out.resolve():
+        raise SettingsError(f"{out} is the bundle that this one begins from. Choose a new folder.")
+    if run is None:
+        written = bundle_imports(read_yaml(source, ImportRecipe), Bundle.open(base), out, name)
+    elif run.recipe.preset == "paper":
+        written = bundle_paper_run(run, Bundle.open(base), out, name)
+    else:
+        written = write_bundle(run, out, name)
+    print(*describe(written), sep="\n")
 
 
 @app.command()

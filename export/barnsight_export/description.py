@@ -15,8 +15,10 @@ def describe(bundle: Bundle) -> Iterator[str]:
     yield f"inferred landmarks: {', '.join(manifest.inferred) or 'none'}"
     for name, net in manifest.nets.items():
         yield f"{name} net: {net.backbone}, in {'/'.join(net.files)}, least score {net.min_score}"
+    if paper := manifest.paper:
+        yield f"angle net: {paper.backbone}; the partitions start from their mean shapes"
     starts = (0, *manifest.yaw_limits)
-    for start, cascade in zip(starts, bundle.aligner().partitions, strict=True):
+    for start, cascade in zip(starts, bundle.partitions(), strict=True):
         forests, trees, inner = cascade.thresholds.shape
         yield (
             f"partition from {start:g} degrees of yaw: "

@@ -3,6 +3,7 @@
 import copy
 import logging
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import onnxscript.optimizer
@@ -12,6 +13,8 @@ from barnsight.backends.backend import INPUT
 from barnsight.bundle import Precision
 from barnsight.vision.detector import INPUT_MULTIPLE
 from barnsight.vision.pose import CROP_PIXELS
+from barnsight_training.hopenet import PIXELS as HOPENET_PIXELS
+from barnsight_training.hopenet import Hopenet
 from barnsight_training.nets import AnyNet, DetectorNet
 
 _OPSET = 18  # TensorRT 10.3 reads it
@@ -29,12 +32,22 @@ def to_onnx(net: AnyNet, precision: Precision) -> bytes:
     else:
         example = torch.zeros(2, CROP_PIXELS, CROP_PIXELS, 3, dtype=torch.uint8)
         free = {0: torch.export.Dim("batch")}
+    return _exported(net, example, free, net.OUTPUTS)
+
+
+def hopenet_to_onnx(net: Hopenet) -> bytes:
+    return _exported(net, torch.zeros(1, 3, HOPENET_PIXELS, HOPENET_PIXELS), None, ("degrees",))
+
+
+def _exported(
+    net: torch.nn.Module, example: torch.Tensor, free: Any, outputs: Sequence[str]
+) -> bytes:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)
         # The full optimiser would fold the batch norms away, and fine-tuning needs them.
         program = torch.onnx.export(
-            net, (example,), input_names=[INPUT], output_names=net.OUTPUTS, dynamic_shapes=[free],
+            net, (example,), input_names=[INPUT], output_names=outputs, dynamic_shapes=[free],
             opset_version=_OPSET, optimize=False, verbose=False,
         )  # fmt: skip
     assert program is not None

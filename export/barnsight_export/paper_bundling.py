@@ -1,0 +1,123 @@
+"""Bundles an angles-only net with partitions that start from a mean shape, as in the paper.
+
+Neither can find a face or tell one from wool, so those nets are copied from another bundle.
+"""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from barnsight import Analyzer
+from barnsight.backends.backend import INPUT
+from barnsight.backends.cpu import OnnxNet
+from barnsight.bundle import ANGLE_NET, Bundle, PaperEntry
+from barnsight.bundle_draft import check_room_for_bundle, drafting
+from barnsight.errors import SettingsError
+from barnsight.vision.angles import Pose
+from barnsight.vision.arrays import Array
+from barnsight.vision.framing import Framing, stretched
+from barnsight.vision.paper_aligner import Conventions, PaperAligner
+from barnsight.vision.scheme import CORE, LANDMARKS
+from barnsight_export import convention_checks as checks
+from barnsight_export.angle_graph import angle_graph
+from barnsight_export.bundling import write_card, write_manifest
+from barnsight_export.import_recipe import AngleNet, ImportRecipe
+from barnsight_training import hopenet
+from barnsight_training.dlib_dat import read_dat
+from barnsight_training.label_files import merged, read_labels
+from barnsight_training.labels import faces_in, mostly_labelled
+from barnsight_training.run import Run
+
+log = logging.getLogger(__name__)
+
+_ANGLE_FILE = f"{ANGLE_NET}-fp32.onnx"
+
+
+@dataclass(frozen=True)
+class _Models:
+    graph: bytes
+    aligner: PaperAligner
+    source: str
+    labelled: Array
+    held_out_folds: tuple[int, ...]
+
+
+def bundle_paper_run(run: Run, base: Bundle, folder: Path, name: str) -> Bundle:
+    cascades, recipe = run.partitions(), run.recipe
+    net = AngleNet(file=run.hopenet_path, box=hopenet.FRAMING, angles=hopenet.ANGLES)
+    graph, pixels = angle_graph(net)
+    conventions = Conventions(
+        pixels, net.box, Pose._fields, Framing(),
+        "right" if recipe.cascade.mirroring == "by_yaw" else "both",
+        LANDMARKS[: len(cascades[0].mean_shape)],
+    )  # fmt: skip
+    aligner = PaperAligner(OnnxNet(graph), cascades, run.yaw_limits(), conventions)
+    labelled = run.samples()["labelled"]
+    return _write(
+        _Models(graph, aligner, "hopenet", labelled, recipe.held_out_folds), base, folder, name
+    )
+
+
+def bundle_imports(recipe: ImportRecipe, base: Bundle, folder: Path, name: str) -> Bundle:
+    """Only if the stated conventions bear out on the labelled photos."""
+    check_room_for_bundle(folder)
+    net, stated = recipe.pose, recipe.partitions
+    photos = merged(
+        [p for path in recipe.labels for p in read_labels(path, {}, recipe.point_order)]
+    )
+    if len(faces := faces_in(photos)) < checks.LEAST_FACES:
+        raise SettingsError(
+            f"The labels hold {len(faces)} faces. The check needs {checks.LEAST_FACES}. Add more."
+        )
+    cascades = [read_dat(file) for file in stated.files]
+    points = stated.points or LANDMARKS[: CORE if len(cascades[0].mean_shape) == CORE else None]
+    for file, cascade in zip(stated.files, cascades, strict=True):
+        if len(cascade.mean_shape) != len(points):
+            raise SettingsError(
+                f"{file} places {len(cascade.mean_shape)} points. Every partition must place the "
+                f"same {CORE} or {len(LANDMARKS)} landmarks, as many as partitions.points names."
+            )
+    graph, pixels = angle_graph(net)
+    try:
+        conventions = Conventions(
+            pixels, net.box, net.turn_order, stated.box, stated.facing, points
+        )
+    except ValueError as error:
+        raise SettingsError(f"{net.file} cannot be used: {error}.") from None
+    aligner = PaperAligner(OnnxNet(graph), cascades, stated.yaw_limits, conventions)
+    by_yaw = sorted(faces, key=lambda pair: pair[1].pose.yaw)
+    spread = np.unique(np.linspace(0, len(faces) - 1, checks.MOST_FACES).round().astype(int))
+    tried = [by_yaw[index] for index in spread]
+    log.info("Checking the conventions on %d labelled faces", len(tried))
+    checks.check_partitions(aligner, tried)
+    checks.check_angles(aligner, net, tried)
+    labelled = mostly_labelled(faces) & np.isin(LANDMARKS, points)
+    return _write(
+        _Models(graph, aligner, net.file.name, labelled, recipe.held_out_folds), base, folder, name
+    )
+
+
+def _write(models: _Models, base: Bundle, folder: Path, name: str) -> Bundle:
+    aligner, conventions = models.aligner, models.aligner.conventions
+    expected = base.arrays(base.manifest.self_check)
+    face = expected[f"pose.{INPUT}"][-1]
+    crop = stretched(face, np.array([0, 0, *face.shape[:2]], float), conventions.angle_pixels)[None]
+    expected[f"{ANGLE_NET}.{INPUT}"] = crop
+    expected[f"{ANGLE_NET}.angles"] = aligner.angles(crop)["angles"]
+    with drafting(folder) as draft:
+        for file in (file for net in base.manifest.nets.values() for file in net.files.values()):
+            (draft / file).write_bytes(base.read(file))
+        (draft / _ANGLE_FILE).write_bytes(models.graph)
+        write_manifest(
+            draft, aligner.partitions, expected, models.labelled,
+            name=name, nets=base.manifest.nets, yaw_limits=aligner.yaw_limits,
+            held_out_folds=models.held_out_folds,
+            paper=PaperEntry(backbone=models.source, file=_ANGLE_FILE, conventions=conventions),
+        )  # fmt: skip
+        Analyzer(draft, "cpu", precision="fp32")
+    write_card(
+        folder, name, f"Angles come from {models.source}. {base.manifest.id} finds the faces."
+    )
+    return Bundle.open(folder)
