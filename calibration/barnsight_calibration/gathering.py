@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from barnsight.errors import SettingsError
+from barnsight.files import replacing
 from barnsight.observing.coverage import is_colourless
 from barnsight.progress import counted
 from barnsight.vision.arrays import Array, Image
@@ -72,9 +73,8 @@ class Gathering:
         self._kinds[source, is_colourless(image), bool(heads)].append(kept)
         dropped = self._drop_one() if len(self.paths) > self._most else None
         if dropped is not kept:
-            hidden = path.with_name(f".{path.name}")
-            hidden.write_bytes(cv2.imencode(".jpg", image)[1].tobytes())
-            hidden.replace(path)
+            with replacing(path) as file:
+                file.write(cv2.imencode(".jpg", image)[1].tobytes())
             if dropped:
                 dropped.path.unlink(missing_ok=True)
 

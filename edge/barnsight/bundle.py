@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from barnsight.errors import BarnsightError
+from barnsight.errors import BarnsightError, SettingsError
 from barnsight.vision.arrays import Array
 from barnsight.vision.ert import Cascade
 from barnsight.vision.paper_aligner import Conventions
@@ -43,6 +43,8 @@ class PaperEntry(BaseModel):
 
     backbone: str
     file: FileName
+    base: str
+    """The id of the bundle whose nets find the faces."""
     conventions: Conventions
 
 
@@ -116,6 +118,14 @@ class Bundle:
         for file in bundle.manifest.checksums:
             bundle.read(file)
         return bundle
+
+    def refuse_if_paper(self, work: str) -> None:
+        """For work that is judged by the pose net's own points."""
+        if paper := self.manifest.paper:
+            raise SettingsError(
+                f"The bundle at {self.folder} has an angles-only net, and cannot be {work}. "
+                f"Use {paper.base}, which finds its faces, and then build it again on the result."
+            )
 
     def read(self, file: str) -> bytes:
         content = _read(self.folder, file)

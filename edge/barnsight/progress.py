@@ -1,5 +1,6 @@
 """Shows on a terminal how long work is coming along."""
 
+import multiprocessing
 import sys
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -11,6 +12,8 @@ Item = TypeVar("Item")
 
 
 def progress_bar(hidden: bool = False) -> Progress:
+    """Worker processes draw none, since they share their parent's terminal."""
+    hidden = hidden or multiprocessing.parent_process() is not None
     return Progress(
         BarColumn(),
         MofNCompleteColumn(),

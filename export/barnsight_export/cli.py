@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from barnsight import Analyzer
 from barnsight.backends.choice import BackendChoice, PrecisionChoice, open_backend
-from barnsight.bundle import FILE_NAME, Bundle
+from barnsight.bundle import FILE_NAME, SHIPPED, Bundle
 from barnsight.command import Model, needing_extra, new_app, run_app
 from barnsight.config import Settings
 from barnsight.errors import BarnsightError, SettingsError
@@ -53,10 +53,12 @@ def bundle(
         from barnsight_export.paper_bundling import bundle_imports, bundle_paper_run
         from barnsight_training.run import Run
 
-    run = None if source.is_file() else Run.open(source)
+    run = None if source.is_file() or source.suffix in (".yaml", ".yml") else Run.open(source)
     if run and model:
         raise SettingsError("A run takes its base from its recipe's start_from. Remove --model.")
     base = run.recipe.start_from if run else model
+    if run is None or run.recipe.preset == "paper":
+        base = base or SHIPPED
     if base and base.resolve() == out.resolve():
         raise SettingsError(f"{out} is the bundle that this one begins from. Choose a new folder.")
     if run is None:
@@ -104,6 +106,7 @@ def calibrate(
         from barnsight_calibration.calibrate import calibrate, check_destination
 
     analyzer = Analyzer(model, "cpu", precision="fp32")
+    analyzer.bundle.refuse_if_paper("calibrated")
     check_destination(analyzer.bundle, out)
     with tempfile.TemporaryDirectory() as scratch:
         gathering = Gathering(analyzer.pipeline, Path(scratch), frames)

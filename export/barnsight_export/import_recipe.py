@@ -1,8 +1,9 @@
 """The file in which users name their own models, and state those models' conventions."""
 
-from typing import Annotated, Literal
+import math
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from barnsight.vision.angles import Pose
 from barnsight.vision.framing import Framing
@@ -13,6 +14,14 @@ from barnsight_training.label_files import PointOrder
 from barnsight_training.recipe import YawLimits
 
 Triple = tuple[float, float, float]
+UNITS = {"degrees": 1.0, "radians": math.degrees(1)}
+
+
+def _in_degrees(unit: Any) -> float:
+    try:
+        return UNITS.get(str(unit)) or float(unit)
+    except (TypeError, ValueError):
+        raise ValueError("must be degrees, radians, or how many degrees one unit is.") from None
 
 
 def _each_angle(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -26,7 +35,7 @@ class AngleNet(Section):
     box: Framing
     angles: Annotated[tuple[str, ...], AfterValidator(_each_angle)]
     """What its outputs are in Barnsight's terms, with a minus for one that counts the other way."""
-    unit: Literal["degrees", "radians"] = "degrees"
+    unit: Annotated[float, BeforeValidator(_in_degrees), Field(gt=0)] = 1
     offsets: Triple = (0, 0, 0)
     """Degrees of yaw, pitch and roll to add, for a net with another neutral head."""
     turn_order: Annotated[

@@ -19,10 +19,11 @@ from barnsight.vision.angles import Pose
 from barnsight.vision.arrays import Array
 from barnsight.vision.framing import Framing, stretched
 from barnsight.vision.paper_aligner import Conventions, PaperAligner
-from barnsight.vision.scheme import CORE, LANDMARKS
-from barnsight_export import convention_checks as checks
+from barnsight.vision.scheme import CORE, LANDMARKS, is_whole_scheme
 from barnsight_export.angle_graph import angle_graph
 from barnsight_export.bundling import write_card, write_manifest
+from barnsight_export.checks.angles import check_angles
+from barnsight_export.checks.partitions import check_partitions
 from barnsight_export.import_recipe import AngleNet, ImportRecipe
 from barnsight_training import hopenet
 from barnsight_training.dlib_dat import read_dat
@@ -33,6 +34,7 @@ from barnsight_training.run import Run
 log = logging.getLogger(__name__)
 
 _ANGLE_FILE = f"{ANGLE_NET}-fp32.onnx"
+_LEAST_FACES, _MOST_FACES = 30, 100
 
 
 @dataclass(frozen=True)
@@ -67,14 +69,14 @@ def bundle_imports(recipe: ImportRecipe, base: Bundle, folder: Path, name: str) 
     photos = merged(
         [p for path in recipe.labels for p in read_labels(path, {}, recipe.point_order)]
     )
-    if len(faces := faces_in(photos)) < checks.LEAST_FACES:
+    if len(faces := faces_in(photos)) < _LEAST_FACES:
         raise SettingsError(
-            f"The labels hold {len(faces)} faces. The check needs {checks.LEAST_FACES}. Add more."
+            f"The labels hold {len(faces)} faces. The check needs {_LEAST_FACES}. Add more."
         )
     cascades = [read_dat(file) for file in stated.files]
-    points = stated.points or LANDMARKS[: CORE if len(cascades[0].mean_shape) == CORE else None]
+    points = stated.points or LANDMARKS[: len(cascades[0].mean_shape)]
     for file, cascade in zip(stated.files, cascades, strict=True):
-        if len(cascade.mean_shape) != len(points):
+        if len(cascade.mean_shape) != len(points) or not is_whole_scheme(points):
             raise SettingsError(
                 f"{file} places {len(cascade.mean_shape)} points. Every partition must place the "
                 f"same {CORE} or {len(LANDMARKS)} landmarks, as many as partitions.points names."
@@ -88,11 +90,11 @@ def bundle_imports(recipe: ImportRecipe, base: Bundle, folder: Path, name: str) 
         raise SettingsError(f"{net.file} cannot be used: {error}.") from None
     aligner = PaperAligner(OnnxNet(graph), cascades, stated.yaw_limits, conventions)
     by_yaw = sorted(faces, key=lambda pair: pair[1].pose.yaw)
-    spread = np.unique(np.linspace(0, len(faces) - 1, checks.MOST_FACES).round().astype(int))
+    spread = np.unique(np.linspace(0, len(faces) - 1, _MOST_FACES).round().astype(int))
     tried = [by_yaw[index] for index in spread]
     log.info("Checking the conventions on %d labelled faces", len(tried))
-    checks.check_partitions(aligner, tried)
-    checks.check_angles(aligner, net, tried)
+    check_partitions(aligner, tried)
+    check_angles(aligner, net, tried)
     labelled = mostly_labelled(faces) & np.isin(LANDMARKS, points)
     return _write(
         _Models(graph, aligner, net.file.name, labelled, recipe.held_out_folds), base, folder, name
@@ -106,6 +108,9 @@ def _write(models: _Models, base: Bundle, folder: Path, name: str) -> Bundle:
     crop = stretched(face, np.array([0, 0, *face.shape[:2]], float), conventions.angle_pixels)[None]
     expected[f"{ANGLE_NET}.{INPUT}"] = crop
     expected[f"{ANGLE_NET}.angles"] = aligner.angles(crop)["angles"]
+    paper = PaperEntry(
+        backbone=models.source, file=_ANGLE_FILE, base=base.manifest.id, conventions=conventions
+    )
     with drafting(folder) as draft:
         for file in (file for net in base.manifest.nets.values() for file in net.files.values()):
             (draft / file).write_bytes(base.read(file))
@@ -114,7 +119,7 @@ def _write(models: _Models, base: Bundle, folder: Path, name: str) -> Bundle:
             draft, aligner.partitions, expected, models.labelled,
             name=name, nets=base.manifest.nets, yaw_limits=aligner.yaw_limits,
             held_out_folds=models.held_out_folds,
-            paper=PaperEntry(backbone=models.source, file=_ANGLE_FILE, conventions=conventions),
+            paper=paper,
         )  # fmt: skip
         Analyzer(draft, "cpu", precision="fp32")
     write_card(

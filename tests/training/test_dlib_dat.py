@@ -39,6 +39,7 @@ def test_every_number_is_read_exactly(tmp_path_factory, seed):
         (WHOLE + number(0), "do not add up"),
         (number(2) + WHOLE[2:], "version is not 1"),
         (b"version https://git-lfs.github.com/spec/v1\n", "other than numbers"),
+        (WHOLE[:6] + number(0) + number(32002) + WHOLE[12:], "out of range"),
         (bz2.compress(WHOLE), "bunzip2"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

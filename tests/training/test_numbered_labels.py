@@ -1,14 +1,18 @@
-import tests.support.training  # noqa: F401  # isort: skip
+from tests.support.training import RECIPE  # isort: skip
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import ExifTags, Image
 
 from barnsight import BarnsightError
 from barnsight.vision.angles import Pose
 from barnsight.vision.scheme import CORE, LANDMARKS, MIRROR_ORDER
+from barnsight.yaml_file import read_yaml
 from barnsight_training.label_files import read_labels
+from barnsight_training.labels import faces_in
+from barnsight_training.recipe import Recipe
 from barnsight_training.template import HEAD
 
 FACE = (300 + 200 * HEAD @ Pose(20, 5, 0).matrix().T)[:, :2].round()
@@ -120,7 +124,7 @@ def test_another_order_is_refused_until_it_is_stated(tmp_path, count, seed):
         ("ewe.pts", pts(FACE).replace(".", ","), "could not convert"),
         ("ewe.pts", pts(FACE).encode("utf-16"), "again as UTF-8"),
         ("ewe.pts", pts(FACE, [2] * 25), "neither 0 nor 1"),
-        ("ewe.pts", pts(FACE, [1] * 25), "most points are flagged as occluded"),
+        ("ewe.pts", pts(FACE, [1] * 25), "both eyes occluded"),
         ("ewe.pts", pts(FACE / 1000), "span no face"),
         ("ram.pts", pts(FACE), "no photo beside it"),
     ],
@@ -130,3 +134,31 @@ def test_a_fault_is_named_with_its_file(tmp_path, name, text, cause):
     with pytest.raises(BarnsightError, match=cause) as raised:
         read(tmp_path, name, text)
     assert str(tmp_path) in str(raised.value)
+
+
+def test_a_name_is_read_as_dlib_writes_it(tmp_path):
+    (photo,) = read(tmp_path, "a.xml", xml(numbered(FACE)).replace("ewe", "Schäfchen & Co &amp;"))
+    assert photo.path.name == "Schäfchen & Co &.jpg"
+
+
+def test_a_photo_that_tools_turn_differently_is_named(tmp_path):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.new("RGB", (9, 9)).save(tmp_path / "ram.jpg", exif=exif)
+    with pytest.raises(BarnsightError, match=r"ram\.jpg is turned by an EXIF tag"):
+        read(tmp_path, "ram.pts", pts(FACE))
+
+
+@pytest.mark.parametrize("source", ["sheep-faces", "sheep-side", "profiles", "yards", "web"])
+def test_real_labels_pass_also_where_most_are_profiles(tmp_path, real_faces, source):
+    faces = [face for photo, face in real_faces if source in photo.path.parts][:80]
+    for number, face in enumerate(faces):
+        text = pts(face.points[:CORE], (1 - face.visible[:CORE]).tolist())
+        (tmp_path / f"ewe_{number}.pts").write_text(text)
+    (tmp_path / "ewe.jpg").touch()
+    assert len(read_labels(tmp_path, {}, ())[0].faces) == len(faces) > 50
+
+
+@pytest.fixture(scope="module")
+def real_faces(data):
+    return faces_in(read_yaml(RECIPE, Recipe).photos(data))

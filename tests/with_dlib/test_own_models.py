@@ -102,6 +102,13 @@ def test_it_places_points_and_angles_in_barnsights_terms(bundle, sheep):
     assert landmark_figures(outcomes)["mne"] < 0.05 and pose_figures(outcomes)["pose_mae"] < 3
 
 
+def test_work_that_needs_the_pose_nets_own_points_names_the_base(bundle, analyzer, tmp_path):
+    calibrate = ("edge-export", "calibrate", CLIP, "-o", tmp_path / "int8")
+    for words in (calibrate, ("edge-train", "propose", tmp_path)):
+        result = run(*words, "--model", bundle)
+        assert result.returncode == 2 and f"Use {analyzer.model_id}" in result.stderr
+
+
 def test_it_runs_in_the_daemon(bundle, barn, analyzer, two_sheep):
     subscriber, barn.settings = barn.open_broker(), {"model": str(bundle)}
     barn.start_daemon(pen={"url": str(CLIP)})
@@ -119,11 +126,14 @@ def test_it_runs_in_the_daemon(bundle, barn, analyzer, two_sheep):
         ("pose", "angles", ["pitch", "yaw", "roll"]),
         ("pose", "angles", ["-yaw", "pitch", "-roll"]),
         ("pose", "unit", "degrees"),
+        ("pose", "unit", 115),
+        ("pose", "turn_order", ["roll", "pitch", "yaw"]),
         ("pose", "offsets", [0, 20, 0]),
         ("pose", "box", {"left": -0.1, "top": -0.2}),
         ("partitions", "facing", "right"),
         ("partitions", "box", {"square": True}),
         ("partitions", "points", []),
+        ("partitions", "points", [LANDMARKS[index] for index in [7, 6, *ORDER[2:]]]),
     ],
 )
 def test_a_wrong_convention_is_refused_with_one_that_passes(folder, tmp_path, section, key, wrong):
@@ -147,7 +157,7 @@ def test_a_wrong_convention_is_refused_with_one_that_passes(folder, tmp_path, se
         ("partitions", {"box": {"lft": 0}}, 'Did you mean "left"'),
         ("pose", {"file": "0.dat"}, "plain weights of Hopenet"),
         ("pose", {"file": "damaged.onnx"}, "no whole ONNX model"),
-        ("pose", {"file": "detector.onnx"}, "must take one float image"),
+        ("pose", {"file": "detector.onnx"}, "must take a batch of one square float image"),
     ],
 )
 def test_other_faults_are_named(folder, tmp_path, section, changes, cause):

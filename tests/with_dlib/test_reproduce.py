@@ -37,7 +37,9 @@ def test_the_figures_are_those_of_the_papers(dlib):
         "yaw_limits": [10],
         "yaws": np.array([5, -20]),
     }
-    assert picked(result).tolist() == [0, 7] and picked(result, np.array([-5, 20])).tolist() == [
+    assert picked(result, np.array([5, -20])).tolist() == [0, 7] and picked(
+        result, np.array([-5, 20])
+    ).tolist() == [
         2,
         5,
     ]

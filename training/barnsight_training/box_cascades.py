@@ -8,11 +8,11 @@ from numpy.random import Generator
 
 from barnsight.errors import SettingsError
 from barnsight.progress import counted
-from barnsight.vision.arrays import Array
 from barnsight.vision.ert import Cascade
 from barnsight_training.boxed_faces import BoxedFaces
 from barnsight_training.cascade_recipe import BoxCascadeRecipe
 from barnsight_training.ert_trainer import ForestPlan, Samples, train_cascade
+from barnsight_training.labels import PhotoFace
 from barnsight_training.nca import nca_counts
 
 Trainer = Callable[[Generator, BoxedFaces, BoxCascadeRecipe], Cascade]
@@ -32,12 +32,12 @@ def train_in_boxes(rng: Generator, faces: BoxedFaces, recipe: BoxCascadeRecipe) 
     return train_cascade(rng, samples, mean_shape, counted(plans, "Stages"), recipe)
 
 
-def equal_shares(yaws: Array, partitions: int) -> tuple[float, ...]:
-    """The yaw limits that give each partition as many faces."""
-    limits = np.quantile(np.abs(yaws), np.arange(1, partitions) / partitions)
-    counts = np.bincount(np.digitize(np.abs(yaws), limits), minlength=partitions)
-    if not counts.all():
-        raise SettingsError(f"Too few different faces for {partitions} partitions. Ask for fewer.")
+def yaw_limits(faces: list[PhotoFace], partitions: int) -> tuple[float, ...]:
+    """Ranges of equal width, over all but the most turned twentieth of the faces."""
+    turns = np.abs([face.pose.yaw for _, face in faces])
+    limits = np.quantile(turns, 0.95) * np.arange(1, partitions) / partitions
+    if not np.bincount(np.digitize(turns, limits), minlength=partitions).all():
+        raise SettingsError(f"One of {partitions} partitions would have no face. Ask for fewer.")
     return tuple(limits.tolist())
 
 
@@ -49,13 +49,12 @@ class Partitions:
 
     @classmethod
     def train(
-        cls, rng: Generator, faces: BoxedFaces, recipe: BoxCascadeRecipe,
-        trainer: Trainer = train_in_boxes,
+        cls, rng: Generator, faces: BoxedFaces, limits: tuple[float, ...],
+        recipe: BoxCascadeRecipe, trainer: Trainer = train_in_boxes,
     ) -> "Partitions":  # fmt: skip
         yaws, by_yaw = faces.poses[:, 0], recipe.mirroring == "by_yaw"
-        limits = equal_shares(yaws, recipe.partitions)
         numbers, cascades = np.digitize(np.abs(yaws), limits), []
-        for number in range(recipe.partitions):
+        for number in range(len(limits) + 1):
             share = faces[numbers == number]
             cascades.append(trainer(rng, share.mirrored(by_yaw & (share.poses[:, 0] < 0)), recipe))
         return cls(cascades, limits, by_yaw)

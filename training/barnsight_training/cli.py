@@ -27,7 +27,8 @@ def propose(
 ) -> None:
     """Write the model's faces for correcting in CVAT, and a recipe to fine-tune on the result."""
     start_from = str(model.absolute()) if model else "shipped"
-    faces = proposals.write_proposals(Analyzer(model).pipeline, frames, start_from)
+    (analyzer := Analyzer(model)).bundle.refuse_if_paper("trained further")
+    faces = proposals.write_proposals(analyzer.pipeline, frames, start_from)
     print(
         f"{frames / proposals.PROPOSALS} has {faces} faces. Correct them in CVAT, save the result "
         f"as {frames / proposals.CORRECTED}, and run:\n"

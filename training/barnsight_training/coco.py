@@ -74,7 +74,7 @@ def _photos(coco: Entry, folder: Path, folds: Mapping[Path, int]) -> dict[int, P
         path = (folder / entry["file_name"].replace("\\", "/")).resolve()
         shoot = str(entry.get("group", entry["file_name"]))
         fold = int(entry.get("fold", folds.get(path, fold_by_name(shoot))))
-        photos[entry["id"]] = Photo(path, fold, complete=bool(entry.get("complete")))
+        photos[entry["id"]] = Photo(path, fold, complete=bool(entry.get("complete")), shoot=shoot)
     return photos
 
 

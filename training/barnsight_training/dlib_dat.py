@@ -8,14 +8,15 @@ rows and columns. In order: the version, the mean shape, the forests, their anch
 from pathlib import Path
 
 import numpy as np
-from numba import njit
 
 from barnsight.bundle import MAX_FILE_BYTES
 from barnsight.errors import BarnsightError
 from barnsight.vision.arrays import Array
+from barnsight.vision.compiling import compiled
 from barnsight.vision.ert import Cascade
 
 _VERSION = 1
+_MOST_EXPONENT = 100
 _MOST_INDEX = np.iinfo(np.uint16).max
 # dlib's mantissas have 24 bits, and no count comes near that.
 _MOST_INTEGER_BYTES = 3
@@ -38,7 +39,7 @@ def read_dat(path: Path) -> Cascade:
         ) from None
 
 
-@njit(cache=True, boundscheck=True)
+@compiled
 def _integers(content: Array) -> Array:
     numbers, count, at = np.empty(len(content) // 2, np.int32), 0, 0
     while at < len(content):
@@ -117,7 +118,10 @@ def _after(sizes: list[int], numbers: Array) -> Array:
 
 
 def _floats(numbers: Array) -> Array:
-    with np.errstate(over="ignore", under="ignore"):  # `Cascade` refuses what is not finite
+    # dlib writes NaN and infinity as a mantissa of 0 with a huge exponent.
+    if numbers[..., 1::2].max() > _MOST_EXPONENT:
+        raise ValueError("a number is out of range")
+    with np.errstate(under="ignore"):
         return np.ldexp(numbers[..., ::2].astype(np.float32), numbers[..., 1::2])
 
 

@@ -67,7 +67,7 @@ class Hopenet(nn.Module):
 
     def loss(self, images: Tensor, angles: Tensor) -> Tensor:
         """The right bin, and the squared error of the bins' expectation, with equal weight."""
-        logits = self.logits(images)
+        logits, angles = self.logits(images), angles.clamp(*BIN_DEGREES[[0, -1]].tolist())
         bins = (angles[..., None] - torch.tensor(BIN_DEGREES)).abs().argmin(dim=-1)
         binned = nn.functional.cross_entropy(logits.transpose(1, 2), bins)
         return binned + nn.functional.mse_loss(_degrees(logits), angles)

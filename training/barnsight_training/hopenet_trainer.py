@@ -13,12 +13,13 @@ from numpy.random import Generator
 from barnsight.errors import SettingsError
 from barnsight.files import replacing
 from barnsight.progress import counted
-from barnsight.vision.arrays import Array
+from barnsight.vision.arrays import Array, Box
+from barnsight.vision.boxes import box_at, centre, extent
 from barnsight.vision.crops import Window
 from barnsight_training.examples import Example, example_in, warped_copy
 from barnsight_training.hopenet import FRAMING, PIXELS, SIGNS, Hopenet, normalised
 from barnsight_training.hopenet_recipe import HopenetRecipe
-from barnsight_training.labels import PhotoFace
+from barnsight_training.labels import BOX_SLACK, PhotoFace
 from barnsight_training.nca import nca_counts
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ def train_hopenet(
         optimiser.load_state_dict(state["optimiser"])
     counts = nca_counts(np.array([face.pose for _, face in training]), 20)
     steps = math.ceil(recipe.copies * len(training) / recipe.batch)
-    checks = [example_in(_window(pair), *pair) for pair in validation]
+    checks = [example_in(_window(pair[1].box), *pair) for pair in validation]
 
     for epoch in range(state["epoch"], recipe.epochs):
         rng = np.random.default_rng([seed, epoch])
@@ -74,8 +75,9 @@ def rate_at(recipe: HopenetRecipe, epoch: int) -> float:
 
 
 def poses_from(net: Hopenet, faces: list[PhotoFace]) -> Array:
-    """(faces, 3), from the labelled boxes."""
-    crops = (_window(pair).cut(pair[0].image) for pair in faces)
+    """(faces, 3), from the labelled boxes, less their usual slack."""
+    boxes = [box_at(centre(f.labelled_box), extent(f.labelled_box) / BOX_SLACK) for _, f in faces]
+    crops = (_window(box).cut(photo.image) for box, (photo, _) in zip(boxes, faces, strict=True))
     with torch.inference_mode():
         return SIGNS * np.vstack([net(normalised(crop[None])) for crop in crops])
 
@@ -92,12 +94,12 @@ def _first_net(recipe: HopenetRecipe) -> Hopenet:
         ) from None
 
 
-def _window(pair: PhotoFace) -> Window:
-    return Window.on_face(FRAMING.around(pair[1].box), PIXELS, PIXELS)
+def _window(tight: Box) -> Window:
+    return Window.on_face(FRAMING.around(tight), PIXELS, PIXELS)
 
 
 def _copy(rng: Generator, pair: PhotoFace, shift: float) -> Example:
-    window = _window(pair)
+    window = _window(pair[1].box)
     aside = rng.uniform(-shift, shift, 2) * PIXELS / window.scale
     window = replace(window, middle=window.middle + aside, mirrored=bool(rng.random() < 0.5))
     return warped_copy(rng, window, *pair)

@@ -40,7 +40,7 @@ def merged(found: list[Photo]) -> list[Photo]:
     photos: dict[Path, Photo] = {}
     for photo in found:
         if not photo.path.is_file():
-            raise BarnsightError(f"The labelled photo {photo.path} is missing. Check --data.")
+            raise BarnsightError(f"The labelled photo {photo.path} is missing. Check its path.")
         first = photos.setdefault(photo.path, photo)
         if first is not photo:
             first.faces += photo.faces

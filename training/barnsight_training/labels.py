@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from barnsight.bundle import checksum
 from barnsight.cameras.photos import read_photo
 from barnsight.vision.angles import Pose
 from barnsight.vision.arrays import Array, Box, Image, Points
@@ -92,6 +91,8 @@ class Photo:
     complete: bool = False
     """Whether every head is marked, so that all else is known to be background."""
     sheepless: bool = False
+    shoot: str = ""
+    """Photos of one shoot show the same animal, where the labels say so."""
 
     @cached_property
     def image(self) -> Image:
@@ -128,8 +129,3 @@ def warn_of_partial(faces: int, source: Path) -> None:
 def mostly_labelled(faces: list[PhotoFace]) -> Array:
     """For each landmark. One that few faces have labelled is still mostly the template's."""
     return np.mean([face.labelled for _, face in faces], axis=0) > 0.5
-
-
-def fingerprint(photos: list[Photo]) -> str:
-    boxes = [(p.path.name, [np.round(face.box).tolist() for face in p.faces]) for p in photos]
-    return checksum(repr(boxes).encode())

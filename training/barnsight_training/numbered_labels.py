@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+from PIL import ExifTags, Image
 
 from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in
 from barnsight.errors import BarnsightError
@@ -19,16 +20,18 @@ from barnsight_training.template import fit_template
 _UNLABELLED, _HIDDEN, _VISIBLE = range(3)
 _BOX_KEYS = ("left", "top", "width", "height")
 _TRUTHS = {"0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
-_PTS = re.compile(r"n_points\s*:\s*(\d+)\s*\{([^{}]*)\}\s*$", re.IGNORECASE)
+_PTS = re.compile(r"n_points\s*:\s*(\d+)\s[^{}]*\{([^{}]*)\}\s*$", re.IGNORECASE)
 # In face sizes. Well-labelled faces lie 0.03 from the template, and jumbled ones over 0.1.
 _MOST_MISFIT = 0.08
 _FACES_CHECKED = 40
+_EYES_APART = 0.3
 
 
 def read_xml(file: Path, folds: Mapping[Path, int], order: Sequence[str]) -> list[Photo]:
     """Parts have landmark names, or numbers from 0 or from 1 that count along `order`."""
     with _reading(file, "dlib XML"):
-        root = ElementTree.fromstring(file.read_bytes())
+        # dlib escapes no ampersand, and writes names as they come, whatever its header says.
+        root = ElementTree.fromstring(re.sub(r"&(?!#?\w+;)", "&amp;", file.read_text("utf-8-sig")))
         if not (images := root.findall("images/image")):
             raise ValueError("it has no <image> in <images>")
         places = _places({part.attrib["name"] for part in root.iter("part")}, order)
@@ -75,8 +78,12 @@ def read_pts(file: Path) -> Array:
         rows = np.array([[*line, 0][:3] for line in lines], float)
         if not np.isin(rows[:, 2], (0, 1)).all():
             raise ValueError("an occlusion flag is neither 0 nor 1")
+    rows[:, 2] = np.where(rows[:, 2], _HIDDEN, _VISIBLE)
+    return _without_absent(rows) - [1, 1, 0]
+
+
+def _without_absent(rows: Array) -> Array:
     absent = np.isnan(rows).any(axis=1) | (rows[:, :2] == -1).all(axis=1)
-    rows = np.column_stack([rows[:, :2] - 1, np.where(rows[:, 2], _HIDDEN, _VISIBLE)])
     return np.where(absent[:, None], _UNLABELLED, rows)
 
 
@@ -101,7 +108,7 @@ def _parts(box: ElementTree.Element, places: Mapping[str, int]) -> Array:
             raise ValueError(f"a box has the part {part.attrib['name']} twice")
         hidden = _says(part, "occluded") or not _says(part, "visible", unsaid=True)
         row[:] = float(part.attrib["x"]), float(part.attrib["y"]), _HIDDEN if hidden else _VISIBLE
-    return rows
+    return _without_absent(rows)
 
 
 def _says(element: ElementTree.Element, attribute: str, unsaid: bool = False) -> bool:
@@ -128,6 +135,12 @@ def _indices(count: int, order: Sequence[str]) -> list[int]:
 
 
 def _photo(path: Path, folds: Mapping[Path, int]) -> Photo:
+    with suppress(OSError), Image.open(path) as image:  # a missing photo is reported later
+        if image.getexif().get(ExifTags.Base.Orientation, 1) > 1:
+            raise BarnsightError(
+                f"{path} is turned by an EXIF tag, which dlib ignores and other tools obey. If it "
+                "was labelled upright, run `mogrify -auto-orient` on it. If not, remove the tag."
+            )
     return Photo(path.resolve(), folds.get(path.resolve(), fold_by_name(path.name)))
 
 
@@ -151,12 +164,16 @@ def _checked(photos: list[Photo], partial: int, source: Path) -> list[Photo]:
     if not (faces := [face for _, face in faces_in(photos)]):
         return photos
     some = faces[:: 1 + len(faces) // _FACES_CHECKED]
-    if np.mean([_is_mirrored(face) for face in faces]) > 0.5:
-        fault = "left and right are not the animal's own. List the points' names in point_order"
+    # In profile the eyes may pass each other.
+    frontal = [f for f in faces if np.ptp(f.points[2:4], axis=0).max() > _EYES_APART * f.size]
+    if len(frontal) < len(faces) / 4:
+        frontal = []
+    if sum(map(_is_mirrored, frontal)) > len(frontal) / 2:
+        fault = "left and right are not the animal's own. Rename the parts, or set point_order"
     elif np.median([_misfit(face) for face in some]) > _MOST_MISFIT:
-        fault = "the points do not form sheep's faces. List their names in point_order"
-    elif sum(face.visible.sum() for face in faces) < sum(f.labelled.sum() for f in faces) / 2:
-        fault = "most points are flagged as occluded. Use 1 for occluded, and 0 for visible"
+        fault = "the points do not form sheep's faces. Rename the parts, or set point_order"
+    elif sum(face.visible[2:4].any() for face in faces) < len(faces) / 2:
+        fault = "most faces have both eyes occluded. Use 1 for occluded, and 0 for visible"
     else:
         return photos
     raise BarnsightError(f"In {source}, {fault}.")

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 from numpy.random import Generator
 
-from barnsight.progress import counted
 from barnsight.vision.aligner import ERT_FACE_PIXELS, ERT_PIXELS, grey
 from barnsight.vision.arrays import Array
 from barnsight.vision.batching import MAX_BATCH
@@ -35,13 +34,14 @@ _PEOPLE_WEIGHT = 12
 def train_partition(recipe: Recipe, index: int, photos: list[Photo], pose: Net) -> Cascade:
     rng = np.random.default_rng([recipe.seed, index])
     sampler = sampler_between(photos, *(0, *recipe.ert.yaw_limits, 180)[index : index + 2])
-    log.info("partition %d: training on %d faces", index, len(sampler.faces))
-    return train_on(rng, draw_samples(rng, sampler, pose, recipe.ert), recipe.ert)
+    log.info("partition %d: copying %d faces", index, len(sampler.faces))
+    samples = draw_samples(rng, sampler, pose, recipe.ert)
+    log.info("partition %d: growing %d stages", index, recipe.ert.stages)
+    return train_on(rng, samples, recipe.ert)
 
 
 def draw_samples(rng: Generator, sampler: Sampler, pose: Net, recipe: ErtRecipe) -> Samples:
-    copies = (_sample(rng, sampler) for _ in counted(range(recipe.samples), "Copies"))
-    greys, truths = zip(*copies, strict=True)
+    greys, truths = zip(*(_sample(rng, sampler) for _ in range(recipe.samples)), strict=True)
     errors = _net_errors(rng, sampler, pose, max(MAX_BATCH, recipe.samples // 6))
     # The net knows its training faces too well, so its errors are shuffled and scaled.
     scales = rng.uniform(*recipe.start_error_scale, (len(truths), 1, 1))
@@ -60,7 +60,7 @@ def train_on(rng: Generator, samples: Samples, recipe: ErtRecipe) -> Cascade:
     ]
     if recipe.forests == "whole_shape":
         plans = [ForestPlan(list(range(len(mean_shape))))] * recipe.stages
-    return train_cascade(rng, samples, mean_shape, counted(plans, "Forests"), recipe)
+    return train_cascade(rng, samples, mean_shape, plans, recipe)
 
 
 def sampler_between(photos: list[Photo], least_yaw: float, most_yaw: float) -> Sampler:

@@ -120,11 +120,8 @@ class Recipe(Section):
                 "keeps start_from's backbones and partitions. Remove backbone and ert."
             )
         folder = SHIPPED if start == "shipped" else beside_file(Path(start), info)
-        manifest = Bundle.open(folder).manifest
-        if manifest.paper:
-            raise ValueError(
-                "starts from a bundle with an angles-only net. Name the one that it was built on."
-            )
+        (bundle := Bundle.open(folder)).refuse_if_paper("trained further")
+        manifest = bundle.manifest
         nets = manifest.nets
         tuned: dict[str, Any] = {"ert": {"yaw_limits": manifest.yaw_limits}}
         for name in NET_NAMES:
@@ -175,6 +172,10 @@ class Recipe(Section):
         return photos
 
     def test_photos(self, data: Path, fold: int, bundle: Manifest) -> list[Photo]:
+        if not bundle.held_out_folds:
+            raise SettingsError(
+                "The bundle holds out no fold. State held_out_folds, and make it again."
+            )
         if fold not in bundle.held_out_folds:
             raise SettingsError(
                 f"The bundle trained on fold {fold}. Choose one of {list(bundle.held_out_folds)}."

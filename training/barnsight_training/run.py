@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import torch
 
+from barnsight.bundle import checksum
 from barnsight.errors import BarnsightError, SettingsError
 from barnsight.files import replacing
 from barnsight.vision.arrays import Array
 from barnsight.vision.ert import Cascade
-from barnsight_training.labels import Photo, fingerprint
+from barnsight_training.labels import Photo
 from barnsight_training.nets import NETS, AnyNet
 from barnsight_training.recipe import NetRecipe, Recipe
 
@@ -24,15 +25,23 @@ class Run:
     @classmethod
     def start(cls, folder: Path, recipe: Recipe, photos: list[Photo]) -> "Run":
         """A new run, or the one in that folder if it has the same recipe and labels."""
-        digest, digest_path = fingerprint(photos), folder / "labels.sha256"
-        if not any(folder.glob("*.pt")):
-            folder.mkdir(parents=True, exist_ok=True)
-            (folder / "recipe.json").write_text(recipe.model_dump_json(indent=1), "utf-8")
-            digest_path.write_text(digest)
-        elif cls.open(folder).recipe != recipe or digest_path.read_text() != digest:
-            raise SettingsError(
-                f"{folder} holds a run of another recipe or other labels. Choose a new folder."
-            )
+        labels = repr([(p.path.name, [np.round(f.box).tolist() for f in p.faces]) for p in photos])
+        digest, digest_path = checksum(labels.encode()), folder / "labels.sha256"
+        if any(folder.glob("*.pt")):
+            begun = cls.open(folder)
+            # Hopenet's hours are not lost to a cascade that turns out too large for memory.
+            free = {} if begun.samples_path.exists() else {"cascade": recipe.cascade}
+            if begun.recipe.model_copy(update=free) != recipe or digest_path.read_text() != digest:
+                raise SettingsError(
+                    f"{folder} holds a run of another recipe or other labels. Choose a new folder."
+                )
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, text in (
+            (folder / "recipe.json", recipe.model_dump_json(indent=1)),
+            (digest_path, digest),
+        ):
+            with replacing(path) as file:
+                file.write(text.encode())
         return cls(folder, recipe)
 
     @classmethod

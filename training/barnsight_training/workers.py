@@ -28,6 +28,9 @@ def worker_pool(workers: int) -> Iterator[ProcessPoolExecutor]:
             "A training process was killed, perhaps for memory. Run the command again to resume."
         ) from None
     finally:
+        # After an error, the other jobs would keep it from being told for as long as they run.
+        for worker in multiprocessing.active_children():
+            worker.terminate()
         pool.shutdown(cancel_futures=True)
 
 

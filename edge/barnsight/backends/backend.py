@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from barnsight.bundle import Bundle, Precision
+from barnsight.bundle import ANGLE_NET, Bundle, Precision
 from barnsight.errors import BarnsightError
 from barnsight.vision.detector import Net
 from barnsight.vision.pose import CROP_PIXELS
@@ -41,6 +41,10 @@ class Backend:
     def disagreement(self, bundle: Bundle, slack: float | None = None) -> str | None:
         """How its outputs stray from those that the bundle expects, if they do."""
         expected = bundle.arrays(bundle.manifest.self_check)
+        if paper := bundle.manifest.paper:
+            pixels = paper.conventions.angle_pixels
+            if np.shape(expected.get(f"{ANGLE_NET}.{INPUT}", ())) != (1, pixels, pixels, 3):
+                return f"its angle net was not checked on {pixels} pixels"
         # A GPU's FP32 convolutions may round to TF32, which is no finer than FP16.
         exact = (self.name, self.precision) == ("cpu", "fp32")
         slack = slack or (0.1 if exact else INT8_SLACK if self.precision == "int8" else 1.0)

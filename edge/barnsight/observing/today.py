@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
+from barnsight.files import replacing
 from barnsight.publish.clock import is_plausible
 from barnsight.repeats import QuietLog
 
@@ -63,11 +64,10 @@ class Today:
             content, self._unsaved, self._saved_at = self._state.model_dump_json(), False, seconds
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            with (partial := self._path.with_suffix(".partial")).open("wb") as file:
+            with replacing(self._path) as file:
                 file.write(content.encode())
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(self._path)
         except OSError as error:
             fault = f"Cannot save today's visits in {self._path}: {error.strerror}. Check its disk."
             self._log.say(logging.WARNING, fault)

@@ -4,6 +4,7 @@ Axes are the image's: x to the right, y down, z away from the camera along the l
 At zero the nose points at the camera.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +33,13 @@ class Pose(NamedTuple):
         pitch = np.arcsin(np.clip(rotation[1, 2], -1, 1))
         roll = np.arctan2(rotation[1, 0], rotation[1, 1])
         return cls(*np.degrees([yaw, pitch, roll]).tolist())
+
+    @classmethod
+    def from_turns(cls, angles: Array, order: Sequence[str]) -> "Pose":
+        """From a yaw, a pitch and a roll that apply in another order."""
+        alone = dict(zip(cls._fields, np.diag(angles).tolist(), strict=True))
+        first, second, third = (cls(*alone[name]).matrix() for name in order)
+        return cls.from_matrix(first @ second @ third)
 
     def mirrored(self) -> "Pose":
         return Pose(-self.yaw, self.pitch, -self.roll)

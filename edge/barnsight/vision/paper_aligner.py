@@ -75,12 +75,8 @@ class PaperAligner:
         return self.angles(stretched(image, box, self.conventions.angle_pixels)[None])["angles"][0]
 
     def pose(self, image: Pixels, tight: Box) -> Pose:
-        turns = np.diag(np.nan_to_num(self.raw_angles(image, tight), posinf=0, neginf=0))
-        first, second, third = (
-            Pose(*turns[Pose._fields.index(name)].tolist()).matrix()
-            for name in self.conventions.turn_order
-        )
-        return Pose.from_matrix(first @ second @ third)
+        angles = np.nan_to_num(self.raw_angles(image, tight), posinf=0, neginf=0)
+        return Pose.from_turns(angles, self.conventions.turn_order)
 
     def partition_for(self, yaw: float) -> Cascade:
         return self.partitions[bisect(self.yaw_limits, abs(yaw))]

@@ -1,7 +1,6 @@
 """The cascades on sheep, in labelled boxes: each fold is tested after training on the others."""
 
 import time
-from collections.abc import Callable
 from functools import cache, lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -11,11 +10,9 @@ from numpy.random import Generator, default_rng
 from barnsight.vision.arrays import Array
 from barnsight.vision.boxes import extent
 from barnsight.vision.scheme import CORE, MIRROR_ORDER
-from barnsight_training.box_cascades import Partitions, Trainer, train_in_boxes
+from barnsight_training.box_cascades import Partitions, Trainer, train_in_boxes, yaw_limits
 from barnsight_training.boxed_faces import BoxedFaces
 from barnsight_training.cascade_recipe import BoxCascadeRecipe
-from barnsight_training.evaluation import LEAST_FACE_PIXELS
-from barnsight_training.labels import PhotoFace, faces_in
 from barnsight_training.reproduce.dlib_models import train_with_dlib
 from barnsight_training.reproduce.study import Study
 
@@ -52,30 +49,25 @@ AUGMENTED = {
 }
 
 
-def faces_of(study: Study, keep: Callable[[int], bool], with_profiles: bool) -> list[PhotoFace]:
-    if not with_profiles:
-        return study.faces(keep)
-    every = faces_in(study.photos(keep))
-    return [pair for pair in every if not pair[1].by_model or pair[1].size >= LEAST_FACE_PIXELS]
-
-
 def compare(study: Study, variants: dict[str, Variant], fold: int) -> None:
     @lru_cache(maxsize=1)
     def training(with_profiles: bool, copies: int, nca: bool, mirroring: Any) -> BoxedFaces:
         recipe = BoxCascadeRecipe(copies=copies, nca_copies=nca, mirroring=mirroring)
-        faces = faces_of(study, lambda other: other != fold, with_profiles)
+        faces = study.faces(lambda other: other != fold, with_profiles)
         return BoxedFaces.augmented(default_rng(fold), faces, recipe)
 
     @cache
     def testing(with_profiles: bool) -> tuple[BoxedFaces, Array]:
-        faces = faces_of(study, lambda other: other == fold, with_profiles)
+        faces = study.faces(lambda other: other == fold, with_profiles)
         return BoxedFaces.cut(faces), np.array([face.judged for _, face in faces])
 
     def experiment(variant: Variant, rng: Generator) -> dict[str, Any]:
         recipe = study.scaled(variant.recipe)
         faces = training(variant.with_profiles, recipe.copies, recipe.nca_copies, recipe.mirroring)
+        originals = study.faces(lambda other: other != fold, variant.with_profiles)
+        limits = yaw_limits(originals, recipe.partitions)
         began = time.process_time()
-        trained = Partitions.train(rng, faces, recipe, variant.trainer)
+        trained = Partitions.train(rng, faces, limits, recipe, variant.trainer)
         return {"seconds": time.process_time() - began} | _tested(
             trained, *testing(variant.with_profiles)
         )
@@ -108,8 +100,7 @@ def _errors(found: Any, faces: BoxedFaces, judged: Array) -> Array:
     return distances.mean(axis=1, where=judged) / extent(faces.boxes).mean(axis=1)
 
 
-def picked(result: dict[str, Array], yaws: Array | None = None) -> Array:
-    """Each face's error where these yaws, or else the labelled ones, pick partition and side."""
-    yaws = result["yaws"] if yaws is None else yaws
+def picked(result: dict[str, Array], yaws: Array) -> Array:
+    """Each face's error where these yaws pick the partition and the side."""
     partitions = np.digitize(np.abs(yaws), result["yaw_limits"])
     return result["errors"][partitions, (yaws < 0).astype(int), np.arange(len(yaws))]

@@ -14,7 +14,6 @@ from barnsight_training.hopenet import Hopenet
 from barnsight_training.hopenet_recipe import HopenetRecipe
 from barnsight_training.hopenet_trainer import poses_from, train_hopenet
 from barnsight_training.labels import LabelledFace, Photo
-from barnsight_training.reproduce.cascades import faces_of
 from barnsight_training.reproduce.study import TEST_FOLD, VALIDATION_FOLD, Study
 from barnsight_training.scoring import Outcome
 
@@ -54,7 +53,7 @@ def hopenet(study: Study) -> None:
 def shipped(study: Study) -> None:
     def experiment(with_profiles: bool, _: Generator) -> dict[str, Any]:
         pipeline, outcomes = shipped_pipeline(), []
-        for photo, face in faces_of(study, lambda fold: fold == TEST_FOLD, with_profiles):
+        for photo, face in study.faces(lambda fold: fold == TEST_FOLD, with_profiles):
             head = pipeline.align(photo.image, head_in_labelled_box(pipeline, photo, face))
             outcomes.append((Outcome(face, head).error, head.pose))
         return dict(zip(("errors", "poses"), zip(*outcomes, strict=True), strict=True))

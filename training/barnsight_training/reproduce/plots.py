@@ -15,7 +15,9 @@ from barnsight_training.reproduce.results import (
     five_fold_yaws,
     five_folds,
     fold_0,
+    margin,
     on_humans,
+    shoots,
 )
 from barnsight_training.reproduce.study import Study
 
@@ -40,7 +42,7 @@ def _sheep(study: Study, left: Axes, right: Axes) -> tuple[Axes, Axes]:
 def _humans(study: Study, left: Axes, right: Axes) -> tuple[Axes, Axes]:
     for axes, (density, points) in zip((left, right), humans.DENSITIES.items(), strict=True):
         curves = {
-            TITLES[method] + " with NCA" * nca: on_humans(study, density, method, nca).ravel()
+            TITLES[method] + " with NCA" * nca: on_humans(study, density, method, nca)
             for method in humans.METHODS
             for nca in (False, True)
         }
@@ -54,7 +56,7 @@ def _cumulative(
     axes: Axes, title: str, curves: Mapping[str, Array], unit: str = "face sizes"
 ) -> None:
     for label, errors in curves.items():
-        axes.ecdf(errors, label=label)
+        axes.ecdf(errors.ravel(), label=label)
     axes.set(title=title, xlim=(0, 0.15), xlabel=f"Error, in {unit}", ylabel="Share of faces below")
 
 
@@ -64,13 +66,13 @@ def _by_yaw(study: Study, left: Axes, right: Axes) -> tuple[Axes, Axes]:
         (right, "With model-labelled profiles", "profiles", (0, 10, 20, 35, 50, 65, 80, 180)),
     )
     for axes, title, kind, edges in panels:
-        yaws = five_fold_yaws(study, f"{kind}-ert")
+        yaws, groups = five_fold_yaws(study, f"{kind}-ert"), shoots(study, kind == "profiles")
         bands = [band for a, b in pairwise(edges) if (band := (yaws >= a) & (yaws < b)).any()]
         for label, name in (("ERT", f"{kind}-ert"), ("PI-ERT, 3 partitions", f"{kind}-3")):
-            errors = five_folds(study, name)
+            errors = five_folds(study, name).mean(axis=1)
             axes.errorbar(
                 [np.median(yaws[band]) for band in bands], [errors[band].mean() for band in bands],
-                [2 * errors[band].std() / band.sum() ** 0.5 for band in bands],
+                [margin(errors[band], groups[band]) for band in bands],
                 marker="o", capsize=3, label=label,
             )  # fmt: skip
         axes.set(title=title, xlabel="Absolute yaw, in degrees", ylim=(0, None))

@@ -11,12 +11,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from barnsight.bundle import checksum
+from barnsight.bundle import Bundle, checksum
 from barnsight.errors import SettingsError
 from barnsight.files import replacing
 from barnsight.vision.arrays import Array
+from barnsight.vision.boxes import extent
 from barnsight.yaml_file import Section
-from barnsight_training.labels import Photo, PhotoFace, faces_in, fingerprint
+from barnsight_training.evaluation import LEAST_FACE_PIXELS
+from barnsight_training.labels import FOLDS, LabelledFace, Photo, PhotoFace, faces_in, loosened
 from barnsight_training.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -32,6 +34,7 @@ _QUICK = {
     "epochs": 1,
     "batch": 2,
     "copies": 2,
+    "partitions": 2,
 }
 _QUICK_STEP = 12
 
@@ -45,15 +48,22 @@ class Study:
 
     def begin(self) -> None:
         """Results are only ever resumed with what they were begun with."""
-        folds = [photo.fold for photo in _photos(self)]
-        identity = checksum(repr((fingerprint(_photos(self)), folds, self.quick)).encode())
+        labels = [
+            (
+                photo.path.name,
+                photo.fold,
+                [np.round([*f.points.ravel(), f.size]).tolist() for f in photo.faces],
+            )
+            for photo in _photos(self)
+        ]
+        identity = checksum(repr((labels, Bundle.open().manifest.id, self.quick)).encode())
         self.folder.mkdir(parents=True, exist_ok=True)
         if not any(self.folder.glob("*.npz")) and not any(self.folder.glob("*.pt")):
             (self.folder / "study.sha256").write_text(identity)
         if (self.folder / "study.sha256").read_text() != identity:
             raise SettingsError(
-                f"{self.folder} holds results for other labels, or another choice of --quick. "
-                "Choose a new folder."
+                f"{self.folder} holds results for other labels, another shipped bundle or another "
+                "choice of --quick. Choose a new folder."
             )
 
     def scaled(self, settings: Settings) -> Settings:
@@ -68,9 +78,13 @@ class Study:
         """Of the folds to `keep`. Each call's photos are new, so that their pixels are let go."""
         return [replace(photo) for photo in _photos(self) if keep(photo.fold)]
 
-    def faces(self, keep: Callable[[int], bool]) -> list[PhotoFace]:
-        """Those that people labelled."""
-        return [pair for pair in faces_in(self.photos(keep)) if not pair[1].by_model]
+    def faces(self, keep: Callable[[int], bool], with_profiles: bool = False) -> list[PhotoFace]:
+        """Those that people labelled, and `with_profiles` the model-labelled ones too."""
+        return [
+            (photo, face)
+            for photo, face in faces_in(self.photos(keep))
+            if not face.by_model or (with_profiles and face.size >= LEAST_FACE_PIXELS)
+        ]
 
     def measure(self, name: str, experiment: Callable[[Generator], Mapping[str, Any]]) -> None:
         """Unless it was measured before. Its name is its seed."""
@@ -90,4 +104,16 @@ class Study:
 
 @cache
 def _photos(study: Study) -> list[Photo]:
-    return study.thinned(study.recipe.photos(study.data))
+    """A model-labelled face borrows people's margins: its own box would give its points away."""
+    photos, rng = study.thinned(study.recipe.photos(study.data)), np.random.default_rng(0)
+    drawn = [face.margins for _, face in faces_in(photos) if not face.by_model]
+    if len({photo.fold for photo, face in faces_in(photos) if not face.by_model}) < FOLDS:
+        raise SettingsError(
+            f"The study needs people's labels in all {FOLDS} folds. Check the recipe."
+        )
+
+    def boxed(face: LabelledFace) -> LabelledFace:
+        margins = drawn[rng.integers(len(drawn))]
+        return replace(face, margins=margins, size=extent(loosened(face.box, margins)).mean())
+
+    return [replace(p, faces=[boxed(f) if f.by_model else f for f in p.faces]) for p in photos]

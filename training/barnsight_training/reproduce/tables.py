@@ -1,7 +1,6 @@
 """A study's figures as Markdown tables, beside the published ones."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from itertools import product
 from typing import Any
 
@@ -16,9 +15,12 @@ from barnsight_training.reproduce.results import (
     five_folds,
     fold_0,
     folds,
+    margin,
     on_humans,
+    shoots,
+    with_labelled_yaw,
 )
-from barnsight_training.reproduce.study import Study
+from barnsight_training.reproduce.study import TEST_FOLD, Study
 from barnsight_training.reproduce.variants import VARIANTS
 from barnsight_training.scoring import SUCCESS_ERROR
 
@@ -36,6 +38,17 @@ _PUBLISHED_POSE: dict[str, Any] = {
     "Published: Hopenet": [(6.04, 7.58, 6.13), (0.91, 0.56, 0.40), (0.78, 0.83, 0.77)],
 }
 _PROFILE_DEGREES = 40
+_SHEEP_PAIRS = {
+    "Sheep: ESR to TIF": ("esr", "tif"),
+    "Sheep: RCPR's features to TIF": ("rcpr", "tif"),
+    "Sheep: TIF on trees to ERT": ("tif-trees", "ert"),
+    "Sheep: dlib's trainer to ours": ("dlib", "ert"),
+    "ERT: no augmentation to full": ("plain-ert", "full-ert"),
+    "PI-ERT: even copies to NCA": ("even-3", "full-3"),
+    "No augmentation: ERT to PI-ERT": ("plain-ert", "plain-3"),
+    "Full augmentation: ERT to PI-ERT": ("full-ert", "full-3"),
+    "With profiles: ERT to PI-ERT": ("profiles-ert", "profiles-3"),
+}
 
 
 def tables(study: Study) -> str:
@@ -89,7 +102,7 @@ def _trainers(study: Study) -> Rows:
 
 def _partitions(study: Study) -> Rows:
     yield (
-        "Augmentation", "Cascade", "Five folds, labelled yaw", "Fold 0, Hopenet's yaw",
+        "Augmentation", "Cascade", "Five folds", "With the labelled yaw", "Fold 0, Hopenet's yaw",
         "Fold 0, our net's yaw", "Published",
     )  # fmt: skip
     augmentations = {"plain": "None", "full": "Full", "even": "Full, without NCA"}
@@ -97,7 +110,7 @@ def _partitions(study: Study) -> Rows:
         name = f"{kind}-{count}"
         yield (
             augmentations[kind], "ERT" if count == "ert" else f"PI-ERT, {count}",
-            _cell(five_folds(study, name)),
+            _cell(five_folds(study, name)), f"{with_labelled_yaw(study, name).mean():.4f}",
             *(f"{fold_0(study, name, net).mean():.4f}" for net in ("hopenet", "shipped")),
             _published(name),
         )  # fmt: skip
@@ -106,14 +119,13 @@ def _partitions(study: Study) -> Rows:
 def _profiles(study: Study) -> Rows:
     past = five_fold_yaws(study, "profiles-ert") >= _PROFILE_DEGREES
     yield (
-        "MNE, success, AUC", f"Five folds, labelled yaw ({len(past)} faces)",
+        "MNE, success, AUC", f"Five folds ({len(past)} faces)",
         f"Those past {_PROFILE_DEGREES}° ({past.sum()})", "Fold 0, our net's yaw",
     )  # fmt: skip
-    on_fold_0 = partial(fold_0, study, net="profiles-shipped")
     for title, name in (("ERT", "profiles-ert"), ("PI-ERT, 3", "profiles-3")):
         errors = five_folds(study, name)
-        yield title, _cell(errors), _cell(errors[past]), _cell(on_fold_0(name))
-    yield TITLES["shipped"], "", "", _cell(on_fold_0("profiles-shipped"))
+        yield title, _cell(errors), _cell(errors[past]), _cell(fold_0(study, name))
+    yield TITLES["shipped"], "", "", _cell(fold_0(study, "profiles-shipped"))
 
 
 def _pose(study: Study) -> Rows:
@@ -164,32 +176,21 @@ def _variants(study: Study) -> Rows:
 
 
 def _differences(study: Study) -> Rows:
-    sheep = partial(five_folds, study)
+    def row(title: str, changes: Array, groups: Array) -> Sequence[str]:
+        return title, f"{changes.mean():+.4f} ± {margin(changes, groups):.4f}"
 
-    def human(density: str, method: str, nca: bool = False) -> Array:
-        return on_humans(study, density, method, nca).mean(axis=0)
-
-    def with_nca(density: str) -> Array:
-        gains = [human(density, m, nca=True) - human(density, m) for m in humans.METHODS]
-        return np.mean(gains, axis=0)
-
-    yield "From, to", "Change in mean error", "Two standard errors"
-    changes = {
-        "Sheep: ESR to TIF": sheep("tif") - sheep("esr"),
-        "Sheep: RCPR's features to TIF": sheep("tif") - sheep("rcpr"),
-        "Sheep: TIF on trees to ERT": sheep("ert") - sheep("tif-trees"),
-        "Sheep: dlib's trainer to ours": sheep("ert") - sheep("dlib"),
-        "ERT: no augmentation to full": sheep("full-ert") - sheep("plain-ert"),
-        "PI-ERT, 3: even copies to NCA": sheep("full-3") - sheep("even-3"),
-        "No augmentation: ERT to PI-ERT, 3": sheep("plain-3") - sheep("plain-ert"),
-        "Full augmentation: ERT to PI-ERT, 3": sheep("full-3") - sheep("full-ert"),
-        "The same on fold 0, with Hopenet": fold_0(study, "full-3") - fold_0(study, "full-ert"),
-        "With profiles: ERT to PI-ERT, 3": sheep("profiles-3") - sheep("profiles-ert"),
-    }
+    yield "From, to", "Change in mean error"
+    for title, (old, new) in _SHEEP_PAIRS.items():
+        changes = five_folds(study, new).mean(axis=1) - five_folds(study, old).mean(axis=1)
+        yield row(title, changes, shoots(study, new.startswith("profiles")))
+    changes = fold_0(study, "full-3") - fold_0(study, "full-ert")
+    yield row("Fold 0 with Hopenet: ERT to PI-ERT", changes, shoots(study, False, [TEST_FOLD]))
     for density, points in humans.DENSITIES.items():
-        for method in ("esr", "rcpr"):
-            title = f"Human, {len(points)} points: {TITLES[method]} to TIF"
-            changes[title] = human(density, "tif") - human(density, method)
-        changes[f"Human, {len(points)} points: even starts to NCA"] = with_nca(density)
-    for title, change in changes.items():
-        yield title, f"{change.mean():+.4f}", f"{2 * change.std() / len(change) ** 0.5:.4f}"
+        even, nca = (
+            {m: on_humans(study, density, m, nca).mean(axis=0) for m in humans.METHODS}
+            for nca in (False, True)
+        )
+        pairs = {f"{TITLES[m]} to TIF": even["tif"] - even[m] for m in ("esr", "rcpr")}
+        pairs["even starts to NCA"] = np.mean([nca[m] - even[m] for m in humans.METHODS], axis=0)
+        for title, changes in pairs.items():
+            yield row(f"Human, {len(points)} points: {title}", changes, np.arange(len(changes)))
