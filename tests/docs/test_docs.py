@@ -24,6 +24,7 @@ from tests.support.servers import wait_until
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+NOT_SETTINGS = [ROOT / "docs/training.md", ROOT / "docs/own-models.md"]
 APPS = {
     "barnsight": barnsight.cli.app,
     "edge-export": barnsight_export.cli.app,
@@ -152,7 +153,18 @@ def test_every_command_parses_also_those_that_need_a_gpu_root_or_hours(page):
         typer.main.get_command(APPS[program]).commands[name].make_context(name, arguments)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_for_training_and_export_are_valid(tmp_path):
+    pytest.importorskip("timm", reason="needs `make setup EXTRAS=all`")
+    from barnsight_export.import_recipe import ImportRecipe
+    from barnsight_training.recipe import Recipe
+
+    for page, model in zip(NOT_SETTINGS, (Recipe, ImportRecipe), strict=True):
+        (block,) = blocks(page, "yaml")
+        (tmp_path / "example.yaml").write_text(block)
+        assert read_yaml(tmp_path / "example.yaml", model).labels
+
+
+@pytest.mark.parametrize("page", sorted({*PAGES} - {*NOT_SETTINGS}), ids=lambda page: page.name)
 def test_every_example_of_settings_is_valid(page, tmp_path):
     for block in blocks(page, "yaml"):
         for secret in re.findall(r"\w+\.secret", block):

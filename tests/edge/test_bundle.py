@@ -1,12 +1,20 @@
+import json
 import os
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from barnsight import Analyzer, BarnsightError
-from barnsight.bundle import MANIFEST, SHIPPED, Bundle
+from barnsight.bundle import MANIFEST, SHIPPED, Bundle, Manifest, checksum
+from barnsight.vision.angles import Pose
+from barnsight.vision.pose import Head
+from barnsight.vision.scheme import LANDMARKS
 from tests.support.commands import run
 from tests.support.footage import edit_arrays, edit_manifest, reseal
+
+FORMAT_2 = Path(__file__).with_name("bundle-format-2")
 
 
 def test_the_shipped_bundle_is_small_and_has_its_card():
@@ -99,3 +107,50 @@ def test_sizes_past_the_limits_are_refused_unread(bundle_copy, sizes_mb, complai
         os.truncate(bundle_copy / file, size * 2**20)
     with pytest.raises(BarnsightError, match=complaint):
         Bundle.open(bundle_copy)
+
+
+def test_an_id_rests_on_the_stored_manifest_alone_so_that_upgrades_keep_it():
+    stored = json.loads((SHIPPED / MANIFEST).read_text())
+    del stored["accuracy"]
+    digest = checksum(json.dumps(stored, sort_keys=True).encode())
+    assert Bundle.open().manifest.id == f"sheep-{digest[:6]}"
+
+
+@pytest.fixture
+def format_2(bundle_copy):
+    """As it was first written, with one of dlib's partitions and one with restarts."""
+    arrays = dict(np.load(SHIPPED / "self-check.npz")) | dict(np.load(FORMAT_2 / "self-check.npz"))
+    shutil.copytree(FORMAT_2, bundle_copy, dirs_exist_ok=True)
+    np.savez(bundle_copy / "self-check.npz", **arrays)
+    reseal(bundle_copy)
+    return bundle_copy
+
+
+@pytest.mark.parametrize(
+    ("level", "pose", "nose"),
+    [(0, (-15.98, 3.90, 2.94), (128.83, 137.08)), (200, (17.35, 33.22, 44.16), (144.42, 136.05))],
+)
+def test_format_2_gives_what_it_gave_when_written(format_2, level, pose, nose):
+    assert Manifest.model_validate_json((FORMAT_2 / MANIFEST).read_text()).id == "own-6698e4"
+    image = np.dstack([np.mgrid[:200, :300].prod(axis=0) % 50 + level] * 3).astype("u1")
+    head = Head(1, Pose(0, 0, 0), np.linspace([50, 40], [650, 440], 25), np.ones(25))
+    found = Analyzer(format_2, "cpu").pipeline.align(image, head)
+    assert found.pose == pytest.approx(pose, abs=0.05)
+    assert found.points[6] == pytest.approx(nose, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"angle_pixels": 64}, "not checked on 64 pixels"),
+        ({"turn_order": ["yaw"]}, "turn order"),
+        ({"points": ["nose"] * 8}, "8 core landmarks"),
+        ({"points": LANDMARKS}, "another number of points"),
+        ({"partition_box": {"left": 1e9}}, "partition_box.left"),
+    ],
+)
+def test_wrong_conventions_in_a_manifest_are_refused(format_2, change, complaint):
+    paper = json.loads((format_2 / MANIFEST).read_text())["paper"]
+    edit_manifest(format_2, paper=paper | {"conventions": paper["conventions"] | change})
+    with pytest.raises(BarnsightError, match=complaint):
+        Analyzer(format_2, "cpu")
