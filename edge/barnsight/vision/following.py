@@ -80,7 +80,7 @@ class Following:
             (kept if rests else due).append(known)
         doubted: list[Head] = []
         off_centre: list[Head] = []
-        heads = (yield from look_closely(picture, [known.head.box for known in due])) if due else []
+        heads = yield from look_closely(picture, [known.head.box for known in due])
         for known, head in zip(due, heads, strict=True):
             least = self._pipeline.min_face_score
             if known.likeness.unchanged:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from barnsight.vision.arrays import Array, Image
-from barnsight.vision.boxes import box_at, centre, intersection, iou
+from barnsight.vision.boxes import box_at, centre, extent, intersection, iou
 from barnsight.vision.crops import Window, shrink
 from barnsight.vision.detector import propose
 from barnsight.vision.pipeline import boxes_of
@@ -21,6 +21,8 @@ from barnsight_training.reproduce.study import TEST_FOLD, Study
 from barnsight_training.scoring import FOUND_IOU
 
 _FACE_PIXELS, _VIEW_PIXELS = 100, 260
+# Chosen on fold 1, where 5 found half as many faces.
+_HOG_C = 30
 
 
 def compare(study: Study) -> None:
@@ -41,10 +43,12 @@ def compare(study: Study) -> None:
 
 
 def _train_hog(study: Study) -> Any:
-    """On square boxes in views of one face each, and on photos without sheep."""
+    """On boxes of one shape in views of one face each, and on photos without sheep."""
     images, boxes = [], []
-    middle = rectangle(box_at(np.full(2, _VIEW_PIXELS / 2), _FACE_PIXELS))
-    for photo, face in study.faces(lambda fold: fold != TEST_FOLD):
+    faces = study.faces(lambda fold: fold != TEST_FOLD)
+    edges = np.median([extent(face.labelled_box) / face.size for _, face in faces], axis=0)
+    middle = rectangle(box_at(np.full(2, _VIEW_PIXELS / 2), _FACE_PIXELS * edges))
+    for photo, face in faces:
         window = Window(centre(face.labelled_box), _FACE_PIXELS / face.size, _VIEW_PIXELS)
         seen = box_at(window.middle, _VIEW_PIXELS / window.scale)
         if sum(intersection(seen, other.box) > 0 for other in photo.faces) == 1:
@@ -56,7 +60,7 @@ def _train_hog(study: Study) -> Any:
             images.append(shrink(photo.image, _VIEW_PIXELS, _VIEW_PIXELS * height // width))
             boxes.append([])
     options = dlib.simple_object_detector_training_options()
-    options.add_left_right_image_flips, options.C, options.num_threads = True, 5, 1
+    options.add_left_right_image_flips, options.C, options.num_threads = True, _HOG_C, 1
     options.epsilon = 1 if study.quick else options.epsilon
     greys = [cv2.cvtColor(image, cv2.COLOR_BGR2GRAY) for image in images]
     return dlib.train_simple_object_detector(greys, boxes, options)
