@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from barnsight.vision.ert import IN_PIXELS
 from barnsight.vision.ert_kernel import sample_pixels, similarity
 from barnsight.vision.scheme import CORE
+from barnsight_training.cascade_recipe import CascadeRecipe
 from barnsight_training.features import Near, draw_pixels
 from barnsight_training.template import HEAD
 
@@ -28,7 +29,7 @@ def pixels_read(pool, shape):
 def stray(features, near, matrix, shift, seed):
     """How many pixels the features are from where the affine change takes them."""
     rng = np.random.default_rng(seed)
-    pool = draw_pixels(rng, features, MEAN_SHAPE, 200, near)
+    pool = draw_pixels(rng, CascadeRecipe(features=features, pixels=200), MEAN_SHAPE, near)
     shape = MEAN_SHAPE + rng.normal(0, 0.03, MEAN_SHAPE.shape)
     before = (pixels_read(pool, 128 + 120 * shape) - 128) / 120
     after = pixels_read(pool, 128 + shift + shape @ matrix)
@@ -56,9 +57,11 @@ def test_offset_features_follow_a_turn_but_not_a_shear(features):
 def test_triplets_reach_the_places_between_the_lines_that_pairs_keep_to():
     corners = np.array([[0, 0], [1, 0], [0, 1]], "f4")
 
-    def depths(features):
-        x, y = draw_pixels(np.random.default_rng(0), features, corners, 500).unturned_in(corners).T
+    def depths(features, **more):
+        recipe = CascadeRecipe(features=features, **more)
+        x, y = draw_pixels(np.random.default_rng(0), recipe, corners).unturned_in(corners).T
         return np.minimum(np.minimum(x, y), 1 - x - y)
 
     assert np.abs(depths("two_point")).max() < 1e-6
     assert depths("triplet").min() > -1e-6 and np.median(depths("triplet")) > 0.1
+    assert depths("triplet", triplet_ratios=(-0.5, 0.5)).min() < -0.4

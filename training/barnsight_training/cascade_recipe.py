@@ -1,6 +1,6 @@
 """The interchangeable parts of a cascade, and the published methods as choices of them."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
@@ -8,6 +8,7 @@ from barnsight.vision.ert import MOST_STARTS
 from barnsight.yaml_file import Section
 
 Features = Literal["nearest", "centre", "two_point", "triplet"]
+Ratio = Annotated[float, Field(ge=-2, le=2)]
 
 
 class CascadeRecipe(Section):
@@ -15,6 +16,8 @@ class CascadeRecipe(Section):
 
     regressor: Literal["trees", "ferns"] = "trees"
     features: Features = "nearest"
+    # The paper gives no range. This one is that of Yang, Zhang and Robinson's own code.
+    triplet_ratios: tuple[Ratio, Ratio] = (0, 0.5)
     stages: PositiveInt = 10
     trees: PositiveInt = 500
     depth: int = Field(4, ge=1, le=8)

@@ -65,7 +65,7 @@ def _train_forest(
     recipe: CascadeRecipe,
 ) -> Cascade:  # fmt: skip
     near = Near(plan.points[0], plan.reach) if plan.reach else None
-    pool = draw_pixels(rng, recipe.features, mean_shape, recipe.pixels, near)
+    pool = draw_pixels(rng, recipe, mean_shape, near)
     values = np.empty((len(shapes), recipe.pixels), np.float32)
     turns = [similarity(mean_shape, shape) for shape in shapes]
     by_pixel = [np.ascontiguousarray(array.T) for array in pool]

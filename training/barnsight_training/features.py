@@ -6,10 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from barnsight.vision.arrays import Array, Points
-from barnsight_training.cascade_recipe import Features
-
-# Yang, Zhang and Robinson's own code draws both of a triplet's ratios from 0 to this.
-_MOST_TRIPLET_RATIO = 0.5
+from barnsight_training.cascade_recipe import CascadeRecipe
 
 
 class Near(NamedTuple):
@@ -31,11 +28,12 @@ class PixelPool(NamedTuple):
 
 
 def draw_pixels(
-    rng: Generator, features: Features, mean_shape: Points, count: int, near: Near | None = None
+    rng: Generator, recipe: CascadeRecipe, mean_shape: Points, near: Near | None = None
 ) -> PixelPool:
     """All over the face, or `near` one point."""
+    features, count = recipe.features, recipe.pixels
     if features in ("two_point", "triplet"):
-        pool = _interpolated(rng, mean_shape, count, 2 if features == "two_point" else 3, near)
+        pool = _interpolated(rng, recipe, mean_shape, near)
     else:
         if near:
             places = rng.normal(mean_shape[near.point], near.reach, (count, 2))
@@ -53,9 +51,10 @@ def draw_pixels(
 
 
 def _interpolated(
-    rng: Generator, mean_shape: Points, count: int, points: int, near: Near | None
+    rng: Generator, recipe: CascadeRecipe, mean_shape: Points, near: Near | None
 ) -> PixelPool:
     """A first point, plus a share of the way from it to each of the others."""
+    count, points = recipe.pixels, 2 if recipe.features == "two_point" else 3
     ranks = rng.random((count, len(mean_shape)))
     if near:
         ranks[:, near.point] = -1
@@ -64,6 +63,7 @@ def _interpolated(
         lengths = np.linalg.norm(mean_shape[anchors[:, 1:]] - mean_shape[near.point], axis=-1)
         ratios = rng.normal(0, near.reach / np.maximum(lengths, near.reach))
     else:
-        ratios = rng.uniform(0, 1 if points == 2 else _MOST_TRIPLET_RATIO, (count, points - 1))
+        least, most = (0, 1) if points == 2 else sorted(recipe.triplet_ratios)
+        ratios = rng.uniform(least, most, (count, points - 1))
     weights = np.column_stack([1 - ratios.sum(axis=1), ratios])
     return PixelPool(anchors, weights, np.zeros((count, 2)))

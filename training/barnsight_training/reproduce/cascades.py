@@ -17,6 +17,8 @@ from barnsight_training.reproduce.dlib_models import train_with_dlib
 from barnsight_training.reproduce.study import Study
 
 PARTITION_COUNTS = range(1, 6)
+# These also reach beyond the landmarks, where the edges of ears and jaws are.
+_WIDE_RATIOS = (-0.5, 0.5)
 
 
 class Variant(NamedTuple):
@@ -34,6 +36,8 @@ _whole = partial(_recipe, partitions=1, mirroring="both")
 METHODS = {
     **{method: Variant(_whole(method=method)) for method in ("cpr", "esr", "rcpr", "tif", "ert")},
     "tif-trees": Variant(_whole(features="triplet")),
+    "tif-wide": Variant(_whole(method="tif", triplet_ratios=_WIDE_RATIOS)),
+    "tif-wide-trees": Variant(_whole(features="triplet", triplet_ratios=_WIDE_RATIOS)),
     "dlib": Variant(_whole(), train_with_dlib),
 }
 PLAIN = {

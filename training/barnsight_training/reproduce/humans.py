@@ -21,11 +21,12 @@ from barnsight_training.box_cascades import train_in_boxes
 from barnsight_training.boxed_faces import BoxedFaces
 from barnsight_training.cascade_recipe import BoxCascadeRecipe
 from barnsight_training.numbered_labels import read_pts
+from barnsight_training.reproduce import cascades
 from barnsight_training.reproduce.dlib_models import box_of
 from barnsight_training.reproduce.study import Study
 
 FOLDER = "human-faces"
-METHODS = ("esr", "rcpr", "tif")
+METHODS = ("esr", "rcpr", "tif", "tif-wide")
 DENSITIES = {"dense": list(range(68)), "sparse": [1, 8, 15, 19, 24, 30, 48, 54]}
 SEEDS = range(2)
 
@@ -55,9 +56,7 @@ def compare(study: Study, density: str, seed: int) -> None:
         return {"errors": distances.mean(axis=1) / np.linalg.norm(eyes, axis=1)}
 
     for method, nca in product(METHODS, (False, True)):
-        recipe = BoxCascadeRecipe.model_validate(
-            {"method": method, "starts": 20, "nca_starts": nca}
-        )
+        recipe = cascades.METHODS[method].recipe.model_copy(update={"nca_starts": nca})
         study.measure(
             name_of(density, method, nca, seed), partial(experiment, study.scaled(recipe))
         )

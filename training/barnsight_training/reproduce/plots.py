@@ -55,8 +55,9 @@ def _humans(study: Study, left: Axes, right: Axes) -> tuple[Axes, Axes]:
 def _cumulative(
     axes: Axes, title: str, curves: Mapping[str, Array], unit: str = "face sizes"
 ) -> None:
-    for label, errors in curves.items():
-        axes.ecdf(errors.ravel(), label=label)
+    for index, (label, errors) in enumerate(curves.items()):
+        # The colours repeat after ten.
+        axes.ecdf(errors.ravel(), label=label, linestyle="-" if index < 10 else "--")
     axes.set(title=title, xlim=(0, 0.15), xlabel=f"Error, in {unit}", ylabel="Share of faces below")
 
 

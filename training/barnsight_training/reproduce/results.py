@@ -12,7 +12,8 @@ from barnsight_training.reproduce.study import TEST_FOLD, Study
 
 TITLES = {
     "mean": "Mean shape", "cpr": "CPR", "esr": "ESR", "rcpr": "RCPR's features", "tif": "TIF",
-    "tif-trees": "TIF on trees", "dlib": "ERT, dlib's trainer", "ert": "ERT, our trainer",
+    "tif-trees": "TIF on trees", "tif-wide": "Wide TIF", "tif-wide-trees": "Wide TIF on trees",
+    "dlib": "ERT, dlib's trainer", "ert": "ERT, our trainer",
     "full-3": "PI-ERT as published", "shipped": "Shipped pipeline",
 }  # fmt: skip
 

@@ -41,7 +41,10 @@ _PROFILE_DEGREES = 40
 _SHEEP_PAIRS = {
     "Sheep: ESR to TIF": ("esr", "tif"),
     "Sheep: RCPR's features to TIF": ("rcpr", "tif"),
+    "Sheep: ESR to wide TIF": ("esr", "tif-wide"),
+    "Sheep: RCPR's features to wide TIF": ("rcpr", "tif-wide"),
     "Sheep: TIF on trees to ERT": ("tif-trees", "ert"),
+    "Sheep: wide TIF on trees to ERT": ("tif-wide-trees", "ert"),
     "Sheep: dlib's trainer to ours": ("dlib", "ert"),
     "ERT: no augmentation to full": ("plain-ert", "full-ert"),
     "PI-ERT: even copies to NCA": ("even-3", "full-3"),
@@ -190,7 +193,9 @@ def _differences(study: Study) -> Rows:
             {m: on_humans(study, density, m, nca).mean(axis=0) for m in humans.METHODS}
             for nca in (False, True)
         )
-        pairs = {f"{TITLES[m]} to TIF": even["tif"] - even[m] for m in ("esr", "rcpr")}
+        pairs = {
+            f"RCPR's features to {TITLES[m]}": even[m] - even["rcpr"] for m in ("tif", "tif-wide")
+        }
         pairs["even starts to NCA"] = np.mean([nca[m] - even[m] for m in humans.METHODS], axis=0)
         for title, changes in pairs.items():
             yield row(f"Human, {len(points)} points: {title}", changes, np.arange(len(changes)))
