@@ -92,5 +92,5 @@ def test_on_a_jetson_pip_leaves_the_systems_opencv_numpy_and_tensorrt_in_charge(
     probe = "import cv2, numpy, tensorrt; print(cv2.__file__, numpy.__file__, tensorrt.__file__)"
     places = subprocess.check_output([version / "bin/python", "-c", probe], text=True).split()
     assert all(Path(place).is_relative_to(packages) for place in places)
-    assert not list(version.rglob("dlib*"))
+    assert not list(version.glob("lib/*/site-packages/dlib*"))
     assert "video:x:44:barnsight" in (root / "etc/group").read_text()

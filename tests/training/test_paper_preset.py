@@ -15,6 +15,7 @@ from barnsight_training.hopenet import Hopenet
 from barnsight_training.hopenet_recipe import HopenetRecipe
 from barnsight_training.labels import LabelledFace, Photo, faces_in
 from barnsight_training.recipe import Recipe
+from barnsight_training.run import Run
 from tests.support.commands import run
 
 RECIPE = """
@@ -126,3 +127,20 @@ def test_a_setting_that_would_have_no_effect_or_leak_is_refused(tmp_path, lines,
     (tmp_path / "a.yaml").write_text(f"labels: [a.json]\n{lines}")
     with pytest.raises(BarnsightError, match=cause):
         read_yaml(tmp_path / "a.yaml", Recipe)
+
+
+def test_an_unfinished_run_resumes_with_another_cascade_but_no_other_change(folder, tmp_path):
+    def start(cascade, more=""):
+        lines = f"preset: paper\nstart_from: shipped\nlabels: [faces.json]\ncascade: {cascade}\n"
+        (tmp_path / "a.yaml").write_text(lines + more)
+        recipe = read_yaml(tmp_path / "a.yaml", Recipe)
+        return Run.start(tmp_path / "run", recipe, recipe.photos(folder))
+
+    start("{copies: 20}").hopenet_path.touch()
+    resumed = start("{copies: 5}")
+    assert Run.open(resumed.folder).recipe.cascade.copies == 5
+    with pytest.raises(BarnsightError, match="another recipe"):
+        start("{copies: 5}", "seed: 1")
+    resumed.samples_path.touch()
+    with pytest.raises(BarnsightError, match="another recipe"):
+        start("{copies: 6}")

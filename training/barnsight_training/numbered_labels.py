@@ -135,8 +135,9 @@ def _indices(count: int, order: Sequence[str]) -> list[int]:
 
 
 def _photo(path: Path, folds: Mapping[Path, int]) -> Photo:
-    with suppress(OSError), Image.open(path) as image:  # a missing photo is reported later
-        if image.getexif().get(ExifTags.Base.Orientation, 1) > 1:
+    # A photo that is missing or too large is reported when it is read.
+    with suppress(OSError, Image.DecompressionBombError), Image.open(path) as image:
+        if image.getexif().get(ExifTags.Base.Orientation) in range(2, 9):
             raise BarnsightError(
                 f"{path} is turned by an EXIF tag, which dlib ignores and other tools obey. If it "
                 "was labelled upright, run `mogrify -auto-orient` on it. If not, remove the tag."

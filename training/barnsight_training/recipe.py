@@ -108,12 +108,8 @@ class Recipe(Section):
     @classmethod
     def _defaults_for_fine_tuning(cls, given: Any, info: ValidationInfo) -> Any:
         # A run's stored recipe comes without a context, and has these filled in already.
-        if not (info.context and isinstance(given, dict)):
-            return given
-        for preset, keys in _OWN_KEYS.items():
-            if (stray := keys & given.keys()) and given.get("preset", "barnsight") != preset:
-                raise ValueError(f"sets {min(stray)}, which needs `preset: {preset}`.")
-        if not isinstance(start := given.get("start_from"), str):
+        start = given.get("start_from") if info.context and isinstance(given, dict) else None
+        if not isinstance(start, str):
             return given
         if given.get("ert") or any("backbone" in (given.get(name) or ()) for name in NET_NAMES):
             raise ValueError(
@@ -129,6 +125,16 @@ class Recipe(Section):
                 inherited = {"min_score": nets[name].min_score, "pretrained": False}
                 tuned[name] = _FINE_TUNING | inherited | own | {"backbone": nets[name].backbone}
         return {"rounds": 2} | given | tuned | {"start_from": folder}
+
+    # It stands below the validator that adds keys, and so runs before it.
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_fit_the_preset(cls, given: Any, info: ValidationInfo) -> Any:
+        if info.context and isinstance(given, dict):
+            for preset, keys in _OWN_KEYS.items():
+                if (stray := keys & given.keys()) and given.get("preset", "barnsight") != preset:
+                    raise ValueError(f"sets {min(stray)}, which needs `preset: {preset}`.")
+        return given
 
     @model_validator(mode="after")
     def _test_folds_tune_nothing(self) -> "Recipe":
