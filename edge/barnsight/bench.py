@@ -81,9 +81,7 @@ def _measure(
         plain,
         detector=cost.timed("Detector", plain.detector, clock),
         pose=cost.timed("Pose net", plain.pose, clock),
-        align=cost.timed(
-            "Angle net and ERT" if analyzer.bundle.manifest.paper else "ERT", plain.align, clock
-        ),
+        align=cost.timed("ERT", plain.align, clock),
     )
     follower, began = timed.follower(), 0.0
 
