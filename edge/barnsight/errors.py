@@ -11,3 +11,8 @@ class SettingsError(BarnsightError):
     """Wrong settings or usage: trying again unchanged will not help."""
 
     exit_status = 2
+
+
+def first_line(error: Exception) -> str:
+    """Of a library's error, to quote in one of ours."""
+    return (str(error) or type(error).__name__).splitlines()[0]

@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from barnsight.backends.backend import INPUT
 from barnsight.bundle import MAX_FILE_BYTES
-from barnsight.errors import BarnsightError, SettingsError
+from barnsight.errors import BarnsightError, SettingsError, first_line
 from barnsight.vision.angles import Pose
 from barnsight.vision.arrays import Array
 from barnsight_export.graphs import hopenet_to_onnx
@@ -93,7 +93,7 @@ def _load(file: Path) -> onnx.ModelProto:
         model = onnx.load(file, "protobuf")
     except Exception as error:  # those of protobuf and onnx have no common base
         raise BarnsightError(
-            f"{file} is no whole ONNX model ({_first_line(error)}). Export or copy it again."
+            f"{file} is no whole ONNX model ({first_line(error)}). Export or copy it again."
         ) from None
     if sum(len(weight.raw_data) for weight in model.graph.initializer) > MAX_FILE_BYTES:
         raise too_large
@@ -129,7 +129,7 @@ def _outputs(model: onnx.ModelProto, inputs: dict[str, Array], file: Path) -> Ar
         outputs = list(map(np.ravel, session.run(None, inputs)))
     except Exception as error:  # ONNX Runtime's errors have no common base
         raise SettingsError(
-            f"{file} does not run ({_first_line(error)}). {_FITTING} Use opset 7 or later."
+            f"{file} does not run ({first_line(error)}). {_FITTING} Use opset 7 or later."
         ) from None
     sizes, bins = list(map(len, outputs)), len(hopenet.BIN_DEGREES)
     if sizes not in ([3], [1] * 3, [3 * bins], [bins] * 3):
@@ -143,7 +143,3 @@ def _to_ours(net: AngleNet) -> Array:
     for row, name in zip(matrix, net.angles, strict=True):
         row[Pose._fields.index(name.removeprefix("-"))] = -1 if name.startswith("-") else 1
     return net.unit * matrix
-
-
-def _first_line(error: Exception) -> str:
-    return (str(error) or type(error).__name__).splitlines()[0]

@@ -52,7 +52,7 @@ def bundle_paper_run(run: Run, base: Bundle, folder: Path, name: str) -> Bundle:
     graph, pixels = angle_graph(net)
     conventions = Conventions(
         pixels, net.box, Pose._fields, Framing(),
-        "right" if recipe.cascade.mirroring == "by_yaw" else "both",
+        "right" if recipe.cascade.by_yaw else "both",
         LANDMARKS[: len(cascades[0].mean_shape)],
     )  # fmt: skip
     aligner = PaperAligner(OnnxNet(graph), cascades, run.yaw_limits(), conventions)

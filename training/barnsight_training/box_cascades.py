@@ -1,7 +1,6 @@
 """The papers' cascades: whole-shape forests that start from a mean shape in a box, split by yaw."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
@@ -41,20 +40,13 @@ def yaw_limits(faces: list[PhotoFace], partitions: int) -> tuple[float, ...]:
     return tuple(limits.tolist())
 
 
-@dataclass(frozen=True)
-class Partitions:
-    cascades: list[Cascade]
-    yaw_limits: tuple[float, ...]
-    by_yaw: bool
-
-    @classmethod
-    def train(
-        cls, rng: Generator, faces: BoxedFaces, limits: tuple[float, ...],
-        recipe: BoxCascadeRecipe, trainer: Trainer = train_in_boxes,
-    ) -> "Partitions":  # fmt: skip
-        yaws, by_yaw = faces.poses[:, 0], recipe.mirroring == "by_yaw"
-        numbers, cascades = np.digitize(np.abs(yaws), limits), []
-        for number in range(len(limits) + 1):
-            share = faces[numbers == number]
-            cascades.append(trainer(rng, share.mirrored(by_yaw & (share.poses[:, 0] < 0)), recipe))
-        return cls(cascades, limits, by_yaw)
+def train_partitions(
+    rng: Generator, faces: BoxedFaces, limits: tuple[float, ...], recipe: BoxCascadeRecipe,
+    trainer: Trainer = train_in_boxes,
+) -> list[Cascade]:  # fmt: skip
+    numbers, cascades = np.digitize(np.abs(faces.poses[:, 0]), limits), []
+    for number in range(len(limits) + 1):
+        share = faces[numbers == number]
+        turned_left = share.poses[:, 0] < 0
+        cascades.append(trainer(rng, share.mirrored(recipe.by_yaw & turned_left), recipe))
+    return cascades

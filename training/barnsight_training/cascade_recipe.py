@@ -51,6 +51,11 @@ class BoxCascadeRecipe(CascadeRecipe):
     starts: PositiveInt = 4
     nca_starts: bool = False
 
+    @property
+    def by_yaw(self) -> bool:
+        """Whether every face is turned to the image's right."""
+        return self.mirroring == "by_yaw"
+
     @model_validator(mode="before")
     @classmethod
     def _method_sets_defaults(cls, given: Any) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from barnsight.errors import SettingsError
+from barnsight.errors import SettingsError, first_line
 from barnsight.files import replacing
 from barnsight.progress import counted
 from barnsight.vision.arrays import Array, Box
@@ -89,7 +89,7 @@ def _first_net(recipe: HopenetRecipe) -> Hopenet:
         return Hopenet(recipe.pretrained)
     except (OSError, RuntimeError) as error:
         raise SettingsError(
-            f"Cannot load ImageNet's ResNet-50 ({str(error).splitlines()[0]}). "
+            f"Cannot load ImageNet's ResNet-50 ({first_line(error)}). "
             "Check that huggingface.co can be reached, or name a Hopenet checkpoint."
         ) from None
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from barnsight.bundle import Bundle
-from barnsight.errors import SettingsError
+from barnsight.errors import SettingsError, first_line
 from barnsight_training.detector_task import detector_loss
 from barnsight_training.nets import NETS, AnyNet, DetectorNet
 from barnsight_training.pose_task import pose_loss
@@ -70,7 +70,7 @@ def _first_net(run: Run, name: str) -> AnyNet:
         net = NETS[name](recipe.backbone, recipe.pretrained)
     except (AttributeError, OSError, RuntimeError) as error:
         raise SettingsError(
-            f"Cannot load the backbone {recipe.backbone} ({str(error).splitlines()[0]}). "
+            f"Cannot load the backbone {recipe.backbone} ({first_line(error)}). "
             "Name one of timm's MobileNets, and check that huggingface.co can be reached."
         ) from None
     net.to(memory_format=torch.channels_last).train()

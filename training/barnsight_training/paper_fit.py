@@ -9,7 +9,7 @@ from barnsight.errors import BarnsightError
 from barnsight.files import replacing
 from barnsight.vision.boxes import box_around
 from barnsight.vision.scheme import CORE, LANDMARKS
-from barnsight_training.box_cascades import Partitions, yaw_limits
+from barnsight_training.box_cascades import train_partitions, yaw_limits
 from barnsight_training.boxed_faces import BoxedFaces
 from barnsight_training.hopenet_trainer import train_hopenet
 from barnsight_training.labels import Photo, PhotoFace, faces_in, loosened, mostly_labelled
@@ -34,10 +34,10 @@ def fit_paper(run: Run, photos: list[Photo]) -> None:
     if not run.hopenet_path.exists():
         train_hopenet(recipe, run.recipe.seed, training, validation, run.hopenet_path)
     if not run.samples_path.exists():
-        _train_partitions(run, faces, limits)
+        _fit_partitions(run, faces, limits)
 
 
-def _train_partitions(run: Run, faces: list[PhotoFace], limits: tuple[float, ...]) -> None:
+def _fit_partitions(run: Run, faces: list[PhotoFace], limits: tuple[float, ...]) -> None:
     rng, recipe = np.random.default_rng(run.recipe.seed), run.recipe.cascade
     log.info("Training %d partitions", recipe.partitions)
     labelled = mostly_labelled(faces)
@@ -45,8 +45,7 @@ def _train_partitions(run: Run, faces: list[PhotoFace], limits: tuple[float, ...
     copies = BoxedFaces.augmented(rng, faces, recipe, points)
     tight = box_around(copies.shapes[:, :CORE])
     copies = replace(copies, boxes=loosened(tight, rng.normal(0, _BOX_NOISE, tight.shape)))
-    trained = Partitions.train(rng, copies, limits, recipe)
-    for index, cascade in enumerate(trained.cascades):
+    for index, cascade in enumerate(train_partitions(rng, copies, limits, recipe)):
         with replacing(run.partition_path(index)) as file:
             cascade.save(file)
     with replacing(run.samples_path) as file:

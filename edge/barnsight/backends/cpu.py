@@ -4,6 +4,7 @@ import onnxruntime
 
 from barnsight.backends.backend import INPUT, Backend, BackendError
 from barnsight.bundle import Bundle, Precision
+from barnsight.errors import first_line
 from barnsight.host import cores
 from barnsight.vision.arrays import Array
 
@@ -43,7 +44,7 @@ def open_cpu(bundle: Bundle, precision: Precision, threads: int | None = None) -
         backend = Backend("cpu", precision, hardware, nets, workers=min(cores(), _MOST_WORKERS))
         fault = backend.disagreement(bundle)
     except Exception as error:  # ONNX Runtime's errors have no common base
-        fault = f"its nets do not run ({(str(error) or type(error).__name__).splitlines()[0]})"
+        fault = f"its nets do not run ({first_line(error)})"
     if fault:
         raise BackendError(fault)
     return backend

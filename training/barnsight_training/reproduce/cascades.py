@@ -9,8 +9,9 @@ from numpy.random import Generator, default_rng
 
 from barnsight.vision.arrays import Array
 from barnsight.vision.boxes import extent
+from barnsight.vision.ert import Cascade
 from barnsight.vision.scheme import CORE, MIRROR_ORDER
-from barnsight_training.box_cascades import Partitions, Trainer, train_in_boxes, yaw_limits
+from barnsight_training.box_cascades import Trainer, train_in_boxes, train_partitions, yaw_limits
 from barnsight_training.boxed_faces import BoxedFaces
 from barnsight_training.cascade_recipe import BoxCascadeRecipe
 from barnsight_training.reproduce.dlib_models import train_with_dlib
@@ -71,30 +72,28 @@ def compare(study: Study, variants: dict[str, Variant], fold: int) -> None:
         originals = study.faces(lambda other: other != fold, variant.with_profiles)
         limits = yaw_limits(originals, recipe.partitions)
         began = time.process_time()
-        trained = Partitions.train(rng, faces, limits, recipe, variant.trainer)
-        return {"seconds": time.process_time() - began} | _tested(
-            trained, *testing(variant.with_profiles)
-        )
+        cascades = train_partitions(rng, faces, limits, recipe, variant.trainer)
+        trained = {"seconds": time.process_time() - began, "yaw_limits": limits}
+        return trained | _tested(cascades, recipe.by_yaw, *testing(variant.with_profiles))
 
     for name, variant in variants.items():
         study.measure(f"{name}-fold-{fold}", partial(experiment, variant))
 
 
-def _tested(trained: Partitions, faces: BoxedFaces, judged: Array) -> dict[str, Any]:
+def _tested(
+    cascades: list[Cascade], by_yaw: bool, faces: BoxedFaces, judged: Array
+) -> dict[str, Any]:
     """Every face meets every partition, also mirrored, so that any source of yaw can pick later."""
-    mirrors = faces.mirrored(np.full(len(judged), trained.by_yaw))
-    sides = (faces, judged), (mirrors, judged[:, MIRROR_ORDER[:CORE]] if trained.by_yaw else judged)
+    mirrors = faces.mirrored(np.full(len(judged), by_yaw))
+    sides = (faces, judged), (mirrors, judged[:, MIRROR_ORDER[:CORE]] if by_yaw else judged)
     errors = [
         [_errors(list(map(cascade.in_box, side.greys, side.boxes)), side, on) for side, on in sides]
-        for cascade in trained.cascades
+        for cascade in cascades
     ]
     corners, edges = faces.boxes[:, None, :2], extent(faces.boxes)[:, None]
     return {
         "errors": errors,
-        "mean_shape_errors": _errors(
-            corners + edges * trained.cascades[0].mean_shape, faces, judged
-        ),
-        "yaw_limits": trained.yaw_limits,
+        "mean_shape_errors": _errors(corners + edges * cascades[0].mean_shape, faces, judged),
         "yaws": faces.poses[:, 0],
     }
 

@@ -11,9 +11,10 @@ from numpy.random import Generator, default_rng
 from barnsight.vision.aligner import Aligner
 from barnsight.vision.boxes import box_around, extent
 from barnsight.vision.ert import Cascade
+from barnsight.vision.pose import Head
 from barnsight.vision.scheme import CORE
 from barnsight_training.ert_trainer import Samples
-from barnsight_training.labels import BOX_SLACK, Photo
+from barnsight_training.labels import BOX_SLACK, LabelledFace, Photo
 from barnsight_training.partitions import draw_samples, sampler_between, train_on
 from barnsight_training.recipe import ErtRecipe
 from barnsight_training.reproduce.nets import head_in_labelled_box, shipped_pipeline
@@ -55,13 +56,16 @@ def compare(study: Study) -> None:
             validation, ErtRecipe(samples=_VALIDATION_COPIES)
         )
 
+    @cache
+    def test_heads() -> list[tuple[Photo, LabelledFace, Head]]:
+        faces = study.faces(lambda fold: fold == TEST_FOLD)
+        return [(photo, face, head_in_labelled_box(pipeline, photo, face)) for photo, face in faces]
+
     def experiment(recipe: ErtRecipe, rng: Generator) -> dict[str, Any]:
         training, validation = samples()
         cascade = train_on(rng, training, study.scaled(recipe))
-        errors, align = [], Aligner([cascade], ())
-        for photo, face in study.faces(lambda fold: fold == TEST_FOLD):
-            head = head_in_labelled_box(pipeline, photo, face)
-            errors.append(Outcome(face, align(photo.image, head)).error)
+        align = Aligner([cascade], ())
+        errors = [Outcome(face, align(p.image, head)).error for p, face, head in test_heads()]
         return {"test_errors": errors} | _validated(cascade, validation)
 
     for name, recipe in VARIANTS.items():
