@@ -18,7 +18,7 @@ from barnsight_training.augment.composites import composite
 from barnsight_training.augment.sampling import HardNegative, Sampler, refuse_without_background
 from barnsight_training.augment.swivel import swivelled_copies
 from barnsight_training.ert.partitions import train_partition
-from barnsight_training.labels.labelled import Photo, faces_in, mostly_labelled
+from barnsight_training.labels.labelled import Photo, faces_in, learnt_from_labels
 from barnsight_training.nets.architectures import NETS, as_device_net
 from barnsight_training.nets.min_score import min_score
 from barnsight_training.nets.mining import load_negatives, mine, save_negatives
@@ -45,7 +45,7 @@ def fit(recipe: Recipe, data: Path, folder: Path) -> None:
         _train_all(run, data, pool)
     if not run.samples_path.exists():
         crops = [composite(photos, yaw, CROP_PIXELS)[0] for yaw in (0, 25, -25)]
-        run.save_samples(crops=crops, labelled=mostly_labelled(faces_in(photos)))
+        run.save_samples(crops=crops, labelled=learnt_from_labels(faces_in(photos)))
 
 
 def _inherit(run: Run, bundle: Bundle) -> None:

@@ -52,7 +52,7 @@ class DetectorRecipe(NetRecipe):
 
 
 class PoseRecipe(NetRecipe):
-    backbone: str = "mobilenetv3_large_100.ra_in1k"
+    backbone: str = "mobilenetv3_large_100.ra_in1k+relu"
     steps: PositiveInt = 7600
     batch: int = Field(32, ge=4)
     min_score: float = Field(0.95, gt=0, lt=1)

@@ -14,7 +14,7 @@ INPUT = "images"
 
 TOLERANCES = {
     "heat": 0.03, "boxes": 0.1, "points": 0.5, "confidences": 0.05, "angles": 1.0, "score": 0.03,
-    "sheep": 0.5,
+    "head": 0.03, "sheep": 0.5,
 }  # fmt: skip
 """How far FP16 may stray on the self-check, in each output's own units."""
 

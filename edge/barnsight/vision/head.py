@@ -19,7 +19,9 @@ class Head:
     score: float
     pose: Pose
     points: Points
+    """If it shows no face, they only span its box, and its pose means nothing."""
     confidences: Array
+    face_score: float = 1.0
 
     @cached_property
     def box(self) -> Box:

@@ -29,7 +29,7 @@ from barnsight_export.imported.checks.angles import check_angles
 from barnsight_export.imported.checks.partitions import check_partitions
 from barnsight_export.imported.recipe import AngleNet, ImportRecipe
 from barnsight_training.labels.files import merged, read_labels
-from barnsight_training.labels.labelled import faces_in, mostly_labelled
+from barnsight_training.labels.labelled import faces_in, learnt_from_labels
 from barnsight_training.papers import hopenet
 from barnsight_training.papers.dlib_dat import read_dat
 from barnsight_training.papers.fit import PaperRun
@@ -97,7 +97,7 @@ def bundle_imports(recipe: ImportRecipe, base: Bundle, folder: Path, name: str) 
     log.info("Checking the conventions on %d labelled faces", len(tried))
     check_partitions(aligner, tried)
     check_angles(aligner, net, tried)
-    labelled = mostly_labelled(faces) & np.isin(LANDMARKS, points)
+    labelled = learnt_from_labels(faces) & np.isin(LANDMARKS, points)
     models = _Models(graph, aligner, net.file.name, labelled, recipe.held_out_folds)
     return _write(models, base, folder, name)
 

@@ -9,6 +9,8 @@ from barnsight.vision.boxes import box_around, centre, extent, long_edge
 from barnsight_training.augment.transforms import blend, log_uniform
 from barnsight_training.labels.template import EARS, RIGID
 
+_CIRCLE = np.array([(np.cos(angle), np.sin(angle)) for angle in np.arange(16) * np.pi / 8])
+
 
 def silhouette(points: Points, edge: int, margin: float) -> Array:
     """Return the mask of a head and its ears in a square crop, grown by `margin` of its size."""
@@ -19,6 +21,11 @@ def silhouette(points: Points, edge: int, margin: float) -> Array:
         cv2.fillConvexPoly(mask, hull, 1)
         cv2.polylines(mask, [hull], True, 1, thickness)
     return mask
+
+
+def outline_in(box: Box) -> Points:
+    """Return the ellipse in a head's box. The box's own corners would swell a rotated head."""
+    return centre(box) + extent(box) / 2 * _CIRCLE
 
 
 def oval(rng: Generator, box: Box, edge: int, low: float, high: float) -> Array:

@@ -1,4 +1,4 @@
-"""Draws faces and things that are not faces from the training photos."""
+"""Draws faces, other heads, and things that are neither, from the training photos."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,20 +7,23 @@ import numpy as np
 from numpy.random import Generator
 
 from barnsight.arrays import Array, Box
+from barnsight.bundle.landmarks import CORE
 from barnsight.errors import BarnsightError
 from barnsight.vision.boxes import SAME_FACE_IOU, box_at, centre, iou, long_edge
 from barnsight.vision.crops import Window
 from barnsight_training.augment.nca import nca_shares
 from barnsight_training.augment.transforms import log_uniform
-from barnsight_training.labels.labelled import LabelledFace, Photo
+from barnsight_training.labels.labelled import BoxedHead, LabelledFace, Photo, learnt_from_labels
 
 _LOOK_ALIKE_WEIGHT = 1.5
-_SYNTHETIC_SHARE = 0.25
+_SYNTHETIC_SHARE = 0.2
+# Flocks count most: wool and pens are what a barn camera sees.
+_FLOCK_WEIGHT = 3
 
 
 @dataclass(frozen=True)
 class HardNegative:
-    """A place in a training photo that the nets took for a face."""
+    """A place in a training photo that the nets took for a head."""
 
     photo: int
     box: tuple[float, ...]
@@ -35,18 +38,15 @@ class Sampler:
         photos: list[Photo],
         negatives: Sequence[HardNegative] = (),
         only: Callable[[LabelledFace], bool] | None = None,
-        people_weight: float = 1.8,
-        every_head: bool = False,
+        people_weight: float = 2.5,
     ) -> None:
-        """Weigh the faces. One that people labelled is drawn `people_weight` times as often.
-
-        With `every_head`, the detector is to find heads without points too.
-        """
+        """Weigh the faces. One that people labelled is drawn `people_weight` times as often."""
         self.faces = [(photo, face) for photo in photos for face in filter(only, photo.faces)]
-        self.every_head = every_head
+        self.labelled = learnt_from_labels(self.faces)
         self.boxed_heads = [
-            (photo, box) for photo in photos if every_head for box in photo.heads_without_points
+            (photo, head) for photo in photos for head in photo.heads_without_points
         ]
+        self._head_shares = np.clip([long_edge(h.box) / 56 for _, h in self.boxed_heads], 0, 1) ** 2
         self._face_shares = _face_shares([face for _, face in self.faces], people_weight)
         # Mining soon stops finding the look-alikes that the nets have learnt by heart.
         marked = [
@@ -56,21 +56,27 @@ class Sampler:
             if not any(iou(box, face.box) > SAME_FACE_IOU for face in photo.faces)
         ]
         self._photos, self._negatives = photos, [*negatives, *marked]
-        self._negative_shares = np.array([negative.weight for negative in self._negatives])
-        self._complete = [photo for photo in photos if photo.complete]
-        # Flocks count most: wool and pens are what a barn camera sees.
-        self._complete_shares = np.array([1 + bool(photo.faces) for photo in self._complete])
+        in_flock = np.array([_FLOCK_WEIGHT if photo.faces or photo.unclear else 1 for photo in photos])
+        self._negative_shares = np.array([n.weight * in_flock[n.photo] for n in self._negatives])
+        self._complete_shares = in_flock * [photo.complete for photo in photos]
 
     def face(self, rng: Generator) -> tuple[Photo, LabelledFace]:
         return self.faces[_draw(rng, self._face_shares)]
 
+    def boxed_head(self, rng: Generator) -> tuple[Photo, BoxedHead]:
+        """Draw a head that has no points. Where there is none, a face's box stands in."""
+        if self.boxed_heads:
+            return self.boxed_heads[_draw(rng, self._head_shares)]
+        photo, face = self.face(rng)
+        return photo, BoxedHead(face.box, faceless=False)
+
     def background(self, rng: Generator, hard_share: float = 0.0) -> tuple[Photo, Box]:
-        """Draw a box that holds no face: a hard negative with the chance `hard_share`."""
+        """Draw a box that holds no head: a hard negative with the chance `hard_share`."""
         if self._negatives and rng.random() < hard_share:
             negative = self._negatives[_draw(rng, self._negative_shares)]
             return self._photos[negative.photo], np.array(negative.box)
         while True:
-            photo = self._complete[_draw(rng, self._complete_shares)]
+            photo = self._photos[_draw(rng, self._complete_shares)]
             height, width = photo.image.shape[:2]
             edge = log_uniform(rng, 0.06, 0.5) * min(height, width)
             box = box_at(rng.uniform(edge / 2, [width - edge / 2, height - edge / 2]), edge)
@@ -100,7 +106,7 @@ def _face_shares(faces: list[LabelledFace], people_weight: float) -> Array:
     shares = np.ones(len(faces))
     shares[~synthetic] = nca_shares(np.array([f.pose.yaw for f in faces if not f.synthetic]))
     # A tiny or mostly hidden face has little to teach, and its labels are the least exact.
-    shares *= np.clip([(face.visible.sum() / 6) ** 2 for face in faces], 0.3, 1)
+    shares *= np.clip([(face.visible[:CORE].sum() / 6) ** 2 for face in faces], 0.3, 1)
     shares *= np.clip([long_edge(face.box) / 64 for face in faces], 0.3, 1)
     shares *= [1 if face.by_model else people_weight for face in faces]
     for kind, share in ((synthetic, _SYNTHETIC_SHARE), (~synthetic, 1 - _SYNTHETIC_SHARE)):

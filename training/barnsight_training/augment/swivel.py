@@ -29,7 +29,7 @@ def swivelled_copies(rng: Generator, photos: list[Photo], copies: int) -> list[P
         for photo, face in faces_in(photos)
         if long_edge(face.box) >= _MIN_SOURCE_PIXELS
         and abs(face.pose.yaw) < _MAX_SOURCE_YAW
-        and face.visible.sum() >= CORE - 2
+        and face.visible[:CORE].sum() >= CORE - 2
         for _ in range(copies)
     ]
 

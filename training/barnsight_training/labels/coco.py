@@ -11,7 +11,14 @@ from barnsight.arrays import Array, Box
 from barnsight.bundle.landmarks import CORE, LANDMARKS
 from barnsight.vision.boxes import box_around, box_at, centre, long_edge
 from barnsight_training.labels import parsing
-from barnsight_training.labels.labelled import HIDDEN, UNLABELLED, VISIBLE, Photo, fold_by_name
+from barnsight_training.labels.labelled import (
+    HIDDEN,
+    UNLABELLED,
+    VISIBLE,
+    BoxedHead,
+    Photo,
+    fold_by_name,
+)
 from barnsight_training.labels.parsing import Folds
 
 Entry = dict[str, Any]
@@ -19,9 +26,8 @@ Entry = dict[str, Any]
 _NOSE = LANDMARKS.index("nose")
 _MAX_NOSE_GAP = 0.3  # in face sizes
 _FORMAT = "COCO keypoints"
-_LOOK_ALIKES = (parsing.words_of("head_from_behind"), parsing.words_of("other_species"))
-_UNCLEAR = parsing.words_of("unclear_head")
-_BOXED_HEADS = (_UNCLEAR, parsing.words_of("head_from_behind"))
+_LOOK_ALIKE, _UNCLEAR = parsing.words_of("other_species"), parsing.words_of("unclear_head")
+_FACELESS = (parsing.words_of("head_from_behind"), parsing.words_of("head_without_face"))
 
 
 def read_faces(
@@ -32,11 +38,12 @@ def read_faces(
         photos, annotations = _read(file, photo_folder, folds)
         partial = 0
         for photo, category, entry in annotations:
-            if (kind := parsing.words_of(category["name"])) in _BOXED_HEADS:
-                photo.boxed_heads.append(_box(entry))
-            if kind in _LOOK_ALIKES:
+            if (kind := parsing.words_of(category["name"])) == _LOOK_ALIKE:
                 photo.look_alikes.append(_box(entry))
-            elif kind == _UNCLEAR or not entry.get("keypoints"):
+            elif kind == _UNCLEAR or kind in _FACELESS:
+                photo.unclear.append(_box(entry))
+                photo.boxed_heads.append(BoxedHead(_box(entry), faceless=kind in _FACELESS))
+            elif not entry.get("keypoints"):
                 photo.unclear.append(_box(entry))
             else:
                 box = parsing.box_from_label(entry["bbox"]) if entry.get("bbox") else None

@@ -22,7 +22,8 @@ def fingerprint(photos: Iterable[Photo], files: Iterable[Path] = ()) -> str:
             for f in photo.faces
         ]
         margins = [face.margins for face in photo.faces]
-        kinds = (margins, photo.unclear, photo.look_alikes, photo.boxed_heads)
+        heads = [[*head.box, head.faceless] for head in photo.boxed_heads]
+        kinds = (margins, photo.unclear, photo.look_alikes, heads)
         boxes = [np.ravel(kind).tolist() for kind in kinds]
         said = (faces, boxes, photo.fold, photo.complete, photo.sheepless, photo.shoot)
         digest.update(repr(said).encode() + _content(photo.path))

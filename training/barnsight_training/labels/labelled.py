@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from barnsight_training.labels.template import densify, fit_template
 FOLDS = 5
 # People draw a box this much looser than the points' extent, at the median.
 BOX_SLACK = 1.09
+_ENOUGH_LABELS = 200
 UNLABELLED, HIDDEN, VISIBLE = range(3)
 """A point's flag, as in COCO."""
 
@@ -97,6 +98,14 @@ def with_margins(tight: Box, margins: Array) -> Box:
     return tight + np.tile(np.maximum(boxes.extent(tight), 1), 2) * margins
 
 
+class BoxedHead(NamedTuple):
+    """One sheep's head that is closely boxed, and has no points."""
+
+    box: Box
+    faceless: bool
+    """Whether it is known to show no face."""
+
+
 @dataclass(eq=False)
 class Photo:
     """A photo, and all that its labels say of it."""
@@ -107,9 +116,9 @@ class Photo:
     unclear: list[Box] = field(default_factory=list)
     """Heads without points: neither faces to find nor mistakes to report."""
     look_alikes: list[Box] = field(default_factory=list)
-    """Heads seen from behind and those of other species, which are not faces."""
-    boxed_heads: list[Box] = field(default_factory=list)
-    """Those of `unclear` and `look_alikes` that are one sheep's head, closely boxed."""
+    """The heads of other species."""
+    boxed_heads: list[BoxedHead] = field(default_factory=list)
+    """Those of `unclear` that are heads to find."""
     complete: bool = False
     """Whether every head is marked, so that all else is known to be background."""
     sheepless: bool = False
@@ -145,15 +154,15 @@ class Photo:
         return bool(labelled.any())
 
     @cached_property
-    def heads_without_points(self) -> list[Box]:
+    def heads_without_points(self) -> list[BoxedHead]:
         """The boxed heads, each once, but for those that another file labels as faces."""
-        heads = np.reshape(self.boxed_heads, (-1, 4))
-        faces = np.reshape([face.box for face in self.faces], (-1, 4))
-        heads = heads[boxes.apart_from(heads, faces)]
-        return list(heads[boxes.non_max_suppression(heads, np.ones(len(heads)))])
+        heads = np.reshape([head.box for head in self.boxed_heads], (-1, 4))
+        apart = boxes.apart_from(heads, np.reshape([face.box for face in self.faces], (-1, 4)))
+        unique = boxes.non_max_suppression(heads, apart.astype(float))
+        return [self.boxed_heads[index] for index in unique if apart[index]]
 
     def is_background(self, box: Box) -> bool:
-        """Whether calling this box a face would certainly be wrong."""
+        """Whether calling this box a head would certainly be wrong."""
         faces = np.reshape([face.box for face in self.faces], (-1, 4))
         unclear = np.reshape(self.unclear, (-1, 4))
         if (boxes.iou(box, faces) > 0.15).any() or (
@@ -174,6 +183,8 @@ def fold_by_name(name: str) -> int:
     return zlib.crc32(name.encode()) % FOLDS
 
 
-def mostly_labelled(faces: list[PhotoFace]) -> Array:
-    """Return, for each landmark, whether most faces have it labelled rather than inferred."""
-    return np.mean([face.labelled for _, face in faces], axis=0) > 0.5
+def learnt_from_labels(faces: list[PhotoFace]) -> Array:
+    """Return, for each landmark, whether enough faces have it labelled rather than inferred."""
+    return np.sum([face.labelled for _, face in faces], axis=0) > min(
+        len(faces) / 2, _ENOUGH_LABELS
+    )

@@ -13,7 +13,7 @@ from barnsight.system.progress import counted
 from barnsight.vision.boxes import box_at, long_edge
 from barnsight.vision.nets.detector import FACE_PIXELS
 from barnsight_training.augment.sampling import HardNegative, Sampler, refuse_without_background
-from barnsight_training.labels.labelled import Photo, faces_in, mostly_labelled
+from barnsight_training.labels.labelled import Photo, faces_in, learnt_from_labels
 from barnsight_training.large.decoders import DECODERS, Decoders
 from barnsight_training.large.features import FeatureCache
 from barnsight_training.large.nets import WINDOW_PIXELS, new_decoder
@@ -46,14 +46,14 @@ def fit_large(recipe: LargeRecipe, data: Path, folder: Path) -> None:
     run = LargeRun.start(folder, recipe, every)
     device = "cuda" if torch.cuda.is_available() else "cpu"
     log.info("Training on %d faces in %d photos, on %s", len(faces_in(photos)), len(photos), device)
-    sampler = Sampler(photos, _negatives(run, photos), every_head=True)
+    sampler = Sampler(photos, _negatives(run, photos))
     nets = {}
     for name in WINDOW_PIXELS:
         cache = FeatureCache(recipe, name, folder, device)
         cache.fill(sampler)
         nets[name] = _train_decoder(run, name, cache, device)
     min_scores = {name: recipe.net(name).min_score for name in nets}
-    labelled = mostly_labelled(faces_in(photos))
+    labelled = learnt_from_labels(faces_in(photos))
     Decoders(nets, min_scores, labelled, recipe.held_out_folds).save(folder / DECODERS)
 
 

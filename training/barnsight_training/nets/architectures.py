@@ -16,6 +16,7 @@ from barnsight.vision.nets.pose import CROP_FACE_PIXELS
 
 ANGLE_BINS = 41
 ANGLE_BIN_DEGREES = 6.0
+_PLAIN = "+relu"
 
 NewTrunk = Callable[[int], Any]
 """Makes a trunk that has a `deep_width`, and whose map of cells has the given width."""
@@ -36,6 +37,16 @@ def separable(width: int) -> nn.Sequential:
     return nn.Sequential(conv(width, width, 3, groups=width), conv(width, width))
 
 
+def _make_plain(net: nn.Module) -> None:
+    """Swap hard-swish for ReLU and drop squeeze-and-excite, since neither gains from INT8."""
+    for module in list(net.modules()):
+        for name, child in module.named_children():
+            if isinstance(child, nn.Hardswish):
+                setattr(module, name, nn.ReLU(inplace=True))
+            elif name == "se":
+                setattr(module, name, nn.Identity())
+
+
 class Trunk(nn.Module):
     """A timm MobileNet under a feature pyramid. Gives its features at strides 8 and 32."""
 
@@ -44,7 +55,9 @@ class Trunk(nn.Module):
 
     def __init__(self, backbone: str, pretrained: bool, width: int) -> None:
         super().__init__()
-        net = timm.create_model(backbone, pretrained=pretrained)
+        net = timm.create_model(backbone.removesuffix(_PLAIN), pretrained=pretrained)
+        if backbone.endswith(_PLAIN):
+            _make_plain(net)
         stem, stages = [net.get_submodule("conv_stem"), net.get_submodule("bn1")], net.blocks
         assert isinstance(stages, nn.Sequential)
         # The last stage only widens the features for ImageNet's classifier.
@@ -83,7 +96,7 @@ class Trunk(nn.Module):
 
 
 class DetectorNet(nn.Module):
-    """For each cell: whether a face is centred there, and that face's offset and log size."""
+    """For each cell: whether a head is centred there, and that head's offset and log size."""
 
     OUTPUTS = ("heat", "boxes")
 
@@ -110,13 +123,16 @@ class PoseLogits(NamedTuple):
     confidences: Tensor  # (batch, 25)
     angles: Tensor  # (batch, 3), degrees
     angle_bins: Tensor  # (batch, 3, bins)
-    score: Tensor  # (batch,)
+    scores: Tensor  # (batch, 2): of a head, and of a face
 
 
 class PoseNet(nn.Module):
-    """Hopenet's binned angles, beside soft-argmax points and a face score."""
+    """Hopenet's binned angles, beside soft-argmax points and the scores of a head and a face.
 
-    OUTPUTS = ("points", "confidences", "angles", "score")
+    On a head that shows no face, the points only span its box.
+    """
+
+    OUTPUTS = ("points", "confidences", "angles", "score", "head")
     cells: Tensor
     bin_degrees: Tensor
 
@@ -125,6 +141,7 @@ class PoseNet(nn.Module):
         self.trunk = new_trunk(96)
         self.maps = nn.Sequential(separable(96), nn.Conv2d(96, 4 * len(LANDMARKS), 1))
         self.summary = conv(self.trunk.deep_width, 256)
+        self.head = nn.Linear(256, 1)
         self.face = nn.Linear(256, 1)
         self.trust = nn.Linear(256 + len(LANDMARKS), len(LANDMARKS))
         self.turn = nn.Sequential(
@@ -151,12 +168,13 @@ class PoseNet(nn.Module):
         shape = (core - core.mean(dim=1, keepdim=True)).flatten(1) * (16 / CROP_FACE_PIXELS)
         bins = self.turn(torch.cat([summary, shape], dim=1)).reshape(-1, 3, ANGLE_BINS)
         angles = (bins.softmax(dim=-1) * self.bin_degrees).sum(dim=-1)
-        score = self.face(summary)[:, 0]
-        return PoseLogits(points, maps[:, :, 0], confidences, angles, bins, score)
+        scores = torch.cat([self.head(summary), self.face(summary)], dim=1)
+        return PoseLogits(points, maps[:, :, 0], confidences, angles, bins, scores)
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         raw = self.logits(images)
-        return raw.points, raw.confidences.sigmoid(), raw.angles, raw.score.sigmoid()
+        scores = raw.scores.sigmoid()
+        return raw.points, raw.confidences.sigmoid(), raw.angles, scores[:, 1], scores[:, 0]
 
 
 AnyNet = DetectorNet | PoseNet

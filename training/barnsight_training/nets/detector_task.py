@@ -22,14 +22,13 @@ TILE_PIXELS = 160
 _BOXED_HEAD_SHARE = 0.45
 _CELLS = TILE_PIXELS // CELL_PIXELS
 _CELL_MIDDLES = (np.mgrid[:_CELLS, :_CELLS][::-1].transpose(1, 2, 0) + 0.5) * CELL_PIXELS - 0.5
-_CIRCLE = np.array([(np.cos(angle), np.sin(angle)) for angle in np.arange(16) * np.pi / 8])
 
 
 @dataclass
 class Tile:
     image: Image
     known: Array
-    """The cells that are certainly background, unless a face in `boxes` claims them."""
+    """The cells that are certainly background, unless a head in `boxes` claims them."""
     boxes: list[Box] = field(default_factory=list)
 
     def ignore(self, box: Box) -> None:
@@ -38,14 +37,12 @@ class Tile:
         self.known &= ~inside.all(axis=-1)
 
 
-def _tile(photo: Photo, window: Window, every_head: bool) -> Tile:
+def _tile(photo: Photo, window: Window) -> Tile:
     tile = Tile(window.cut(photo.image), np.full((_CELLS, _CELLS), photo.complete))
     for unclear in photo.unclear:
         tile.ignore(box_around(window.from_image(unclear[[[0, 1], [2, 1], [2, 3], [0, 3]]])))
     outlines = [face.points[:CORE] for face in photo.faces]
-    if every_head:
-        # A head does not reach its box's corners, which would swell the box of a rotated one.
-        outlines += [centre(box) + extent(box) / 2 * _CIRCLE for box in photo.heads_without_points]
+    outlines += [flock.outline_in(head.box) for head in photo.heads_without_points]
     for outline in outlines:
         box = box_around(window.from_image(outline))
         in_view = (np.abs(centre(box) - TILE_PIXELS / 2) < TILE_PIXELS / 2 - 2).all()
@@ -72,7 +69,7 @@ def _face_view(rng: Generator, sampler: Sampler, to_paste: bool) -> tuple[Tile, 
     """Return a tile with a face in it, and a mask around that face."""
     photo, face = sampler.face(rng)
     window = _window(rng, photo, face.box, to_paste)
-    tile, points = _tile(photo, window, sampler.every_head), window.from_image(face.points)
+    tile, points = _tile(photo, window), window.from_image(face.points)
     if rng.random() < 0.15:
         tile.image = flock.darkened(rng, tile.image, flock.silhouette(points, TILE_PIXELS, 0.03), 3)
     if rng.random() < 0.5:
@@ -82,30 +79,30 @@ def _face_view(rng: Generator, sampler: Sampler, to_paste: bool) -> tuple[Tile, 
 
 def _head_view(rng: Generator, sampler: Sampler, to_paste: bool) -> tuple[Tile, Array]:
     """Return a tile with a head to find in it, with or without points, and a mask around that."""
-    if not sampler.boxed_heads or rng.random() > _BOXED_HEAD_SHARE:
+    if rng.random() > _BOXED_HEAD_SHARE:
         return _face_view(rng, sampler, to_paste)
-    photo, box = sampler.boxed_heads[rng.integers(len(sampler.boxed_heads))]
-    return _oval_view(rng, sampler, photo, box, to_paste, min_size=1.25)
+    photo, head = sampler.boxed_head(rng)
+    return _oval_view(rng, photo, head.box, to_paste, min_size=1.1)
 
 
 def _other_view(rng: Generator, sampler: Sampler, to_paste: bool) -> tuple[Tile, Array]:
     """Return a tile with wool or a look-alike in it, and a mask around that."""
     photo, box = sampler.wool(rng) if rng.random() < 0.35 else sampler.background(rng, 0.7)
-    return _oval_view(rng, sampler, photo, box, to_paste, min_size=0.8)
+    return _oval_view(rng, photo, box, to_paste, min_size=0.8)
 
 
 def _oval_view(
-    rng: Generator, sampler: Sampler, photo: Photo, box: Box, to_paste: bool, min_size: float
+    rng: Generator, photo: Photo, box: Box, to_paste: bool, min_size: float
 ) -> tuple[Tile, Array]:
     """Return a tile with the box in it, and an oval mask of at least `min_size` times the box."""
     window = _window(rng, photo, box, to_paste)
     spot = box_at(window.from_image(centre(box)), extent(box) * window.scale)
-    tile = _tile(photo, window, sampler.every_head)
+    tile = _tile(photo, window)
     return tile, flock.oval(rng, spot, TILE_PIXELS, min_size, 1.8)
 
 
 def _paste(tile: Tile, other: Tile, mask: Array) -> None:
-    """Copy what is under the mask from the other tile, unless it would bury a face."""
+    """Copy what is under the mask from the other tile, unless it would bury a head."""
 
     def covered(box: Box) -> float:
         left, top, right, bottom = np.clip(box, 0, TILE_PIXELS).astype(int)
@@ -124,8 +121,8 @@ def _paste(tile: Tile, other: Tile, mask: Array) -> None:
 
 
 def crowded_tile(rng: Generator, sampler: Sampler) -> Tile:
-    tile, _ = (_head_view if rng.random() < 0.45 else _other_view)(rng, sampler, to_paste=False)
-    # Look-alikes are pasted too, so that a seam is no sign of a face.
+    tile, _ = (_head_view if rng.random() < 0.55 else _other_view)(rng, sampler, to_paste=False)
+    # Look-alikes are pasted too, so that a seam is no sign of a head.
     for _ in range(rng.integers(5)):
         view = _head_view if rng.random() < 0.6 else _other_view
         _paste(tile, *view(rng, sampler, to_paste=True))

@@ -1,4 +1,4 @@
-"""Finds hard negatives: the wool, legs, cattle and people that the nets take for faces."""
+"""Finds hard negatives: the wool, legs, cattle and people that the nets take for heads."""
 
 import json
 from collections.abc import Iterable
@@ -24,7 +24,7 @@ def mine(detector: Net, pose: Net, photos: Iterable[tuple[int, Photo]]) -> list[
         wrong = [found for found in proposals if photo.is_background(found[0])][:_MAX_PER_PHOTO]
         heads = predict(pose, photo.image, [box for box, _ in wrong])
         for (box, score), head in zip(wrong, heads, strict=True):
-            # A rough box that the pose net pulls onto a real face is no mistake.
+            # A rough box that the pose net pulls onto a real head is no mistake.
             if head.score < 0.5 or photo.is_background(head.box):
                 weight = float(score) + head.score
                 negatives.append(HardNegative(number, tuple(box.tolist()), weight))

@@ -10,9 +10,10 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
 from barnsight.arrays import Array, Box, Image
+from barnsight.bundle.landmarks import CORE
 from barnsight.bundle.nets import CROP_PIXELS
-from barnsight.vision.boxes import box_at
-from barnsight.vision.crops import OUTSIDE_GREY
+from barnsight.vision.boxes import box_around, box_at
+from barnsight.vision.crops import OUTSIDE_GREY, Window
 from barnsight.vision.nets.pose import CROP_FACE_PIXELS
 from barnsight_training.augment import flock, transforms
 from barnsight_training.augment.examples import Example, example_in
@@ -20,17 +21,22 @@ from barnsight_training.augment.sampling import Sampler, jittered_window
 from barnsight_training.labels.labelled import LabelledFace, Photo
 from barnsight_training.nets.architectures import ANGLE_BIN_DEGREES, PoseNet
 
-_NEGATIVE_SHARE = 0.25
+_BOXED_HEAD_SHARE, _NEGATIVE_SHARE = 0.16, 0.22
+_FURTHER_POINT_WEIGHT = 0.6
 _DARK_SHARE = 0.15
 _CLEAN_SHARE = 0.25
 _GREY = (OUTSIDE_GREY,) * 3
 _WELL_PLACED_PIXELS = 0.06 * CROP_FACE_PIXELS
 
 
-def face_example(rng: Generator, sampler: Sampler, photo: Photo, face: LabelledFace) -> Example:
-    # The first pass has the detector's rough box; the second has the net's own, which is close.
+def _window(rng: Generator, box: Box) -> Window:
+    # A new head comes with the detector's rough box, and a known one with the net's own.
     jitter = 0.1 if rng.random() < 0.35 else 0.04
-    window = jittered_window(rng, face.box, CROP_FACE_PIXELS, CROP_PIXELS, jitter)
+    return jittered_window(rng, box, CROP_FACE_PIXELS, CROP_PIXELS, jitter)
+
+
+def face_example(rng: Generator, sampler: Sampler, photo: Photo, face: LabelledFace) -> Example:
+    window = _window(rng, face.box)
     image, points, labelled, visible, pose = example_in(window, photo, face)
     if rng.random() < 0.4:
         image, points = transforms.warp(rng, image, points)
@@ -42,6 +48,15 @@ def face_example(rng: Generator, sampler: Sampler, photo: Photo, face: LabelledF
     columns, rows = np.clip(np.rint(points), 0, CROP_PIXELS - 1).astype(int).T
     in_crop = ((points >= 0) & (points < CROP_PIXELS)).all(axis=1)
     return Example(image, points, labelled, visible & in_crop & ~covered[rows, columns], pose)
+
+
+def _head_example(rng: Generator, sampler: Sampler) -> tuple[Image, Box, bool]:
+    """Return a crop of a head without points, its box, and whether it is known to show no face."""
+    photo, head = sampler.boxed_head(rng)
+    window = _window(rng, head.box)
+    box = box_around(window.from_image(flock.outline_in(head.box)))
+    outline = flock.oval(rng, box, CROP_PIXELS, 1.05, 1.4)
+    return _corrupt(rng, sampler, window.cut(photo.image), outline)[0], box, head.faceless
 
 
 def _other_example(rng: Generator, sampler: Sampler) -> Image:
@@ -99,23 +114,32 @@ def _corrupt(rng: Generator, sampler: Sampler, image: Image, outline: Array) -> 
 
 
 def pose_batch(rng: Generator, sampler: Sampler, batch: int) -> list[Tensor]:
-    """Return crops, of faces and then of other things, and after them the faces' labels."""
-    count = batch - round(_NEGATIVE_SHARE * batch)
+    """Return crops, of faces, then of other heads, then of other things, and their labels."""
+    head_count, other_count = (round(s * batch) for s in (_BOXED_HEAD_SHARE, _NEGATIVE_SHARE))
+    count = batch - head_count - other_count
     faces = [face_example(rng, sampler, *sampler.face(rng)) for _ in range(count)]
-    others = [_other_example(rng, sampler) for _ in range(batch - count)]
-    images, *labels = zip(*faces, strict=True)
-    crops = torch.from_numpy(np.stack([*images, *others]))
+    heads = [_head_example(rng, sampler) for _ in range(head_count)]
+    others = [_other_example(rng, sampler) for _ in range(other_count)]
+    images, points, labelled, visible, poses = zip(*faces, strict=True)
+    crops = torch.from_numpy(np.stack([*images, *(image for image, _, _ in heads), *others]))
+
+    # Hidden points were labelled by guess. The template must not pull on a point that has labels.
+    weights = np.where(labelled, 0.45 + 0.55 * np.array(visible), 0.15 * ~sampler.labelled)
+    weights[:, CORE:] *= np.where(sampler.labelled[CORE:], _FURTHER_POINT_WEIGHT, 1)
+    # NaN stands for what is not known.
+    boxes, scores = np.full((batch, 4), np.nan), np.zeros((batch, 2))
+    scores[:count] = 1
+    for row, (_, box, faceless) in enumerate(heads, count):
+        boxes[row], scores[row] = box, (1, 0 if faceless else np.nan)
+    labels = (points, weights, labelled, visible, poses, boxes, scores)
     return [crops, *(torch.tensor(np.array(label, np.float32)) for label in labels)]
 
 
-def pose_loss(
-    net: PoseNet, inputs: Tensor, points: Tensor, labelled: Tensor, visible: Tensor, angles: Tensor
-) -> Tensor:
+def pose_loss(net: PoseNet, inputs: Tensor, *labels: Tensor) -> Tensor:
     """Return the loss on what `pose_batch` drew."""
+    points, weights, labelled, visible, angles, boxes, scores = labels
     raw, count = net.logits(inputs), len(points)
 
-    # Hidden points were labelled by guess, and inferred ones by the template.
-    weights = 0.15 + 0.3 * labelled + 0.55 * visible
     misses = (raw.points[:count] - points).norm(dim=-1)
     distances = (net.cells - points[..., None]).square().sum(dim=2)
     heat = _soft_cross_entropy(raw.heat[:count], -distances / (2 * 5.0**2))
@@ -128,9 +152,15 @@ def pose_loss(
     well_placed = visible * torch.sigmoid(_WELL_PLACED_PIXELS - misses.detach())
     confidences = raw.confidences[:count]
     confidence_loss = binary_cross_entropy_with_logits(confidences, well_placed, labelled)
-    is_face = (torch.arange(len(inputs), device=inputs.device) < count).float()
-    score_loss = binary_cross_entropy_with_logits(raw.score, is_face, 2 - is_face)
-    return point_loss + angle_loss + 2 * confidence_loss + score_loss
+
+    boxed = boxes[:, 0].isfinite()
+    core = raw.points[boxed, :CORE]
+    spans = torch.cat([core.amin(dim=1), core.amax(dim=1)], dim=1)
+    box_loss = 0.04 * (spans - boxes[boxed]).abs().mean()
+
+    known = scores.isfinite()
+    score_loss = binary_cross_entropy_with_logits(raw.scores[known], scores[known])
+    return point_loss + angle_loss + 2 * confidence_loss + box_loss + 4 * score_loss
 
 
 def _soft_cross_entropy(logits: Tensor, target_logits: Tensor) -> Tensor:

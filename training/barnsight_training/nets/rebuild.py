@@ -11,6 +11,9 @@ def net_from_bundle(bundle: Bundle, name: str) -> AnyNet:
     """Load a bundle's net into PyTorch. Export keeps the weights' names and the batch norms."""
     net = small_net(name, bundle.manifest.nets[name].backbone)
     stored = {w.name: w for w in onnx.load_from_string(bundle.onnx(name, "fp32")).graph.initializer}
+    # Before format 4 the only heads were faces.
+    for part in ("weight", "bias") if "face.weight" in stored else ():
+        stored.setdefault(f"head.{part}", stored[f"face.{part}"])
     for key, tensor in net.state_dict().items():
         if key.endswith("num_batches_tracked"):
             continue

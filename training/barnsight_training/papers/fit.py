@@ -9,7 +9,7 @@ import numpy as np
 from barnsight.bundle.landmarks import CORE, LANDMARKS
 from barnsight.errors import BarnsightError
 from barnsight.vision.boxes import box_around
-from barnsight_training.labels.labelled import PhotoFace, faces_in, mostly_labelled, with_margins
+from barnsight_training.labels.labelled import PhotoFace, faces_in, learnt_from_labels, with_margins
 from barnsight_training.papers.box_cascades import train_partitions, yaw_limits
 from barnsight_training.papers.boxed_faces import BoxedFaces
 from barnsight_training.papers.hopenet_trainer import train_hopenet
@@ -62,7 +62,7 @@ def fit_paper(recipe: PaperRecipe, data: Path, folder: Path) -> None:
 def _fit_partitions(run: PaperRun, faces: list[PhotoFace], limits: tuple[float, ...]) -> None:
     rng, recipe = np.random.default_rng(run.recipe.seed), run.recipe.cascade
     log.info("Training %d partitions", recipe.partitions)
-    labelled = mostly_labelled(faces)
+    labelled = learnt_from_labels(faces)
     points = len(LANDMARKS) if labelled[CORE:].any() else CORE
     copies = BoxedFaces.augmented(rng, faces, recipe, points)
     tight = box_around(copies.shapes[:, :CORE])

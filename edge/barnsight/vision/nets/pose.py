@@ -35,6 +35,7 @@ def predict_with_flip(net: Net, image: Pixels, boxes: Iterable[Box]) -> list[Hea
             pose=Pose(*(sum(pair) / 2 for pair in zip(a.pose, b.pose, strict=True))),
             points=(a.points + b.points) / 2,
             confidences=(a.confidences + b.confidences) / 2,
+            face_score=(a.face_score + b.face_score) / 2,
         )
         for a, b in zip(heads[: len(windows)], heads[len(windows) :], strict=True)
     ]
@@ -48,12 +49,14 @@ def _run(net: Net, windows: list[Window], crops: list[Image]) -> Iterator[Head]:
     """Run the net in batches, and map each result back through the window of its crop."""
     for start in range(0, len(crops), MAX_BATCH):
         outputs = net(np.stack(crops[start : start + MAX_BATCH]))
+        head_scores = outputs.get("head", outputs["score"])  # nets before format 4 know only faces
         for index, window in enumerate(windows[start : start + MAX_BATCH]):
             pose = Pose(*outputs["angles"][index].tolist())
             order = MIRROR_ORDER if window.mirrored else slice(None)
             yield Head(
-                score=float(outputs["score"][index]),
+                score=float(head_scores[index]),
                 pose=pose.mirrored() if window.mirrored else pose,
                 points=window.to_image(outputs["points"][index])[order],
                 confidences=outputs["confidences"][index][order],
+                face_score=float(outputs["score"][index]),
             )

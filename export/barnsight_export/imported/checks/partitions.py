@@ -16,7 +16,7 @@ from barnsight.vision.boxes import extent
 from barnsight.vision.ert.paper_aligner import PaperAligner
 from barnsight_export.imported.checks.advice import CLEARLY_BETTER, refusal, yaml_list, yaml_mapping
 from barnsight_training.evaluation.scoring import SUCCESS_ERROR
-from barnsight_training.labels.labelled import PhotoFace, mostly_labelled
+from barnsight_training.labels.labelled import PhotoFace, learnt_from_labels
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def check_partitions(aligner: PaperAligner, faces: list[PhotoFace]) -> None:
     lowest, change = min((error(_placed(trial, faces)), change) for change, trial in trials)
     if lowest < CLEARLY_BETTER * error(found):
         raise refusal(f"the points' error is {error(found):.3f}, and could be {lowest:.3f}", change)
-    by_point = np.nan_to_num(np.median(_misses(found, faces), axis=0)) * mostly_labelled(faces)
+    by_point = np.nan_to_num(np.median(_misses(found, faces), axis=0)) * learnt_from_labels(faces)
     if error(found) >= SUCCESS_ERROR or by_point.max() >= 2 * SUCCESS_ERROR:
         raise SettingsError(
             f"The partitions miss the labelled points by {error(found):.2f} of a face, and "
