@@ -40,9 +40,9 @@ def frames_of(clip: Path) -> list[FacesSeen]:
     for frame in read_video(clip):
         if frame.seconds >= due:
             due += 1 / FPS
-            faces = follower.update(frame, frame.seconds)
-            frames.append(FacesSeen(Moment.now(), frame.shape, faces))
-    return [frame for frame in frames if frame.faces]
+            heads = [head for head in follower.update(frame, frame.seconds) if head.face]
+            frames.append(FacesSeen(Moment.now(), frame.shape, heads))
+    return [frame for frame in frames if frame.heads]
 
 
 def factory_of(device: str) -> MessageFactory:
@@ -84,7 +84,7 @@ def drain(path: Path, port: int) -> tuple[float, float, float]:
 def report_sizes(frames: list[FacesSeen]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         for faces in (1, 4):
-            cut = [replace(f, faces=f.faces[:faces]) for f in frames if len(f.faces) >= faces]
+            cut = [replace(f, heads=f.heads[:faces]) for f in frames if len(f.heads) >= faces]
             sent, stored = fill(Path(folder, f"{faces}.sqlite"), cut, 2000)
             hours = CAP_BYTES / stored / FPS / 3600
             print(
@@ -161,7 +161,7 @@ def report_recorder_rate(frames: list[FacesSeen]) -> None:
 
 def main(clip: Path) -> None:
     frames = frames_of(clip)
-    one_face = [replace(frame, faces=frame.faces[:1]) for frame in frames]
+    one_face = [replace(frame, heads=frame.heads[:1]) for frame in frames]
     report_sizes(frames)
     report_three_devices(one_face, 10_000)
     report_slow_link(frames)

@@ -16,7 +16,7 @@ from barnsight.arrays import Image
 from barnsight.cameras.video import read_video
 from barnsight.system.progress import counted
 from barnsight.vision.boxes import apart_from
-from barnsight.vision.head import Head, boxes_of
+from barnsight.vision.detection import Detection, boxes_of
 from barnsight_training.augment.transforms import noisy
 from barnsight_training.evaluation.scoring import match
 from barnsight_training.labels.labelled import LabelledFace, Photo
@@ -28,9 +28,9 @@ Clip = Iterable[tuple[Image, float, list[LabelledFace]]]
 SIZE, FPS, SECONDS = (400, 320), 15, 2
 
 
-def as_head(face: Face) -> Head:
+def as_head(face: Face) -> Detection:
     points = np.array([landmark[:2] for landmark in face.landmarks.values()])
-    return Head(face.score, face.pose, points, np.ones(len(points)))
+    return Detection(face.score, face.pose, points, np.ones(len(points)))
 
 
 def compare(name: str, analyzer: Analyzer, clips: list[Clip], steps: dict[str, int]) -> None:

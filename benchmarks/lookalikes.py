@@ -15,7 +15,7 @@ def false_reports(analyzer: Analyzer, folder: Path) -> dict[str, list[bool]]:
     """Return for each species which of its photos have any report."""
     reported: dict[str, list[bool]] = {}
     for path in counted(list(files_in(folder, PHOTO_SUFFIXES)), "Photos"):
-        reported.setdefault(path.parent.name, []).append(bool(analyzer.analyze(read_photo(path))))
+        reported.setdefault(path.parent.name, []).append(bool(analyzer.heads(read_photo(path))))
     return reported
 
 

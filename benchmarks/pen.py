@@ -8,15 +8,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from barnsight import Analyzer
-from barnsight.arrays import Array, Box
+from barnsight import Analyzer, Head
+from barnsight.arrays import Box
 from barnsight.bundle.landmarks import LANDMARKS
 from barnsight.cameras.video import read_video
-from barnsight.vision.boxes import area, extent, intersection, iou
-from barnsight.vision.nets.detector import propose
-from barnsight_training.evaluation.scoring import FOUND_IOU, match
+from barnsight.vision.boxes import area, intersection, iou
+from barnsight.vision.detection import boxes_of
+from barnsight_training.evaluation.scoring import found_heads, match
 from barnsight_training.labels.coco import read_faces
 from barnsight_training.labels.labelled import Photo
 
@@ -32,34 +31,27 @@ def labels_by_frame(file: Path, data: Path) -> dict[int, Photo]:
     return {entry["frame"]: photo for entry, photo in pairs if "frame" in entry}
 
 
+def corners(head: Head) -> Box:
+    x, y, width, height = head.box
+    return np.array([x, y, x + width, y + height])
+
+
 def on_a_head(box: Box, labels: Photo) -> bool:
-    heads = np.array([face.box for face in labels.faces] + labels.unclear + labels.look_alikes)
+    heads = np.array([face.box for face in labels.faces] + labels.unclear)
     return bool(((iou(box, heads) > 0.25) | (intersection(box, heads) > 0.6 * area(box))).any())
-
-
-def heads_proposed(boxes: Array, labels: Photo) -> list[bool]:
-    """Return for each head that is large enough whether a proposal of its own overlaps it."""
-    heads = np.array([face.box for face in labels.faces] + labels.heads_without_points)
-    overlaps = iou(heads[:, None], boxes)
-    rows, columns = linear_sum_assignment(overlaps >= FOUND_IOU, maximize=True)
-    proposed = np.isin(np.arange(len(heads)), rows[overlaps[rows, columns] >= FOUND_IOU])
-    return list(proposed[extent(heads).max(axis=1) >= MIN_FACE_PIXELS])
 
 
 def main(clip: Path, bundle: str | None = None) -> None:
     pipeline = Analyzer(bundle).pipeline
     labels = labels_by_frame(LABELS, clip.parent)
-    found, on_head, profiles = [], [], []
-    proposed, proposed_on_head = [], []
+    heads_found, on_head, found, profiles = [], [], [], []
     for index, frame in enumerate(read_video(clip)):
         if index not in labels:
             continue
-        boxes, _ = propose(pipeline.detector, frame.image(), pipeline.min_proposal_score)
-        proposed += heads_proposed(boxes, labels[index])
-        proposed_on_head += [on_a_head(box, labels[index]) for box in boxes]
-        heads = pipeline(frame.image())
+        heads = pipeline.heads(frame.image())
+        heads_found += found_heads(labels[index], boxes_of(heads), MIN_FACE_PIXELS)
         on_head += [on_a_head(head.box, labels[index]) for head in heads]
-        for outcome in match(labels[index].faces, heads):
+        for outcome in match(labels[index].faces, [head for head in heads if head.has_face]):
             face, head = outcome.face, outcome.head
             is_visible = face.visible[NOSE] and face.visible[EYES].any()
             if face.size < MIN_FACE_PIXELS or not is_visible:
@@ -69,10 +61,9 @@ def main(clip: Path, bundle: str | None = None) -> None:
                 read = head.pose.yaw * np.sign(face.pose.yaw) if head else 0
                 profiles.append(read > PROFILE_DEGREES)
     for what, hits in (
-        ("Heads among the detector's proposals", proposed),
-        ("Proposals that are on a head", proposed_on_head),
-        ("Faces found with the nose in place", found),
+        ("Heads found", heads_found),
         ("Reports that are on a head", on_head),
+        ("Faces found with the nose in place", found),
         ("Profiles read as such, a missed one failing", profiles),
     ):
         print(f"{what}: {sum(hits)} of {len(hits)}, {np.mean(hits):.0%}")

@@ -1,6 +1,6 @@
 """Measures how far a still ear's angle moves while its photo slides out of the frame.
 
-python -m benchmarks.sliding_ears DATA
+python -m benchmarks.sliding_ears DATA [BUNDLE]
 """
 
 import sys
@@ -11,15 +11,17 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from barnsight import Analyzer, Face
+from barnsight import Analyzer
 from barnsight.arrays import Box, Image
 from barnsight.observing.visits import VisitTracker
 from barnsight.system.progress import counted
 from barnsight.vision.boxes import iou
 from barnsight.vision.crops import Window
 from barnsight.vision.ears import ELEVATION_MAX_YAW, SWEEP_MIN_YAW
+from barnsight.vision.head import Head, faces_of
 from barnsight_training.evaluation.scoring import FOUND_IOU
 from barnsight_training.labels.labelled import PhotoFace, faces_in
+from benchmarks.pen import corners
 from benchmarks.video import held_out_photos
 
 EDGES = {"left": (-1, 0), "right": (1, 0), "top": (0, -1), "bottom": (0, 1)}
@@ -43,33 +45,28 @@ def sliding(image: Image, box: Box, edge: str) -> Iterator[tuple[Image, Box]]:
         )
 
 
-def watch(analyzer: Analyzer, image: Image, box: Box, edge: str, follow: bool) -> list[list[Face]]:
+def watch(analyzer: Analyzer, image: Image, box: Box, edge: str, follow: bool) -> list[list[Head]]:
     """Return what is reported of the sliding face in each frame, as stills or by a follower."""
     follower, frames = analyzer.follower(smoothing=True), []
     for index, (frame, place) in enumerate(sliding(image, box, edge)):
-        faces = follower(frame, index / FPS) if follow else analyzer.analyze(frame)
-        frames.append([face for face in faces if iou(_corners(face), place) > FOUND_IOU][:1])
+        heads = follower.heads(frame, index / FPS) if follow else analyzer.heads(frame)
+        frames.append([head for head in heads if iou(corners(head), place) > FOUND_IOU][:1])
     return frames
 
 
-def moves(frames: Sequence[list[Face]]) -> list[float]:
+def moves(frames: Sequence[list[Head]]) -> list[float]:
     """Return, for each angle that is ever given, how far it gets from its first value."""
-    ears = [list(face.ears.values()) for faces in frames for face in faces]
+    ears = [list(face.ears.values()) for heads in frames for face in faces_of(heads)]
     series = np.array(ears, float).reshape(-1, 4).T
     given = (angles[np.isfinite(angles)] for angles in series)
     return [float(np.abs(angles - angles[0]).max()) for angles in given if len(angles)]
 
 
-def ear_changes(frames: Sequence[list[Face]]) -> int:
+def ear_changes(frames: Sequence[list[Head]]) -> int:
     """Return how many ear changes the visits of these tracked faces count."""
     visits = VisitTracker(FPS)
-    parts = [part for i, faces in enumerate(frames) for part in visits.update(faces, i / FPS)]
+    parts = [part for i, heads in enumerate(frames) for part in visits.update(heads, i / FPS)]
     return sum(part.ear_changes for part in parts + visits.close())
-
-
-def _corners(face: Face) -> Box:
-    x, y, width, height = face.box
-    return np.array([x, y, x + width, y + height])
 
 
 def chosen(faces: list[PhotoFace]) -> list[PhotoFace]:
@@ -86,9 +83,9 @@ def chosen(faces: list[PhotoFace]) -> list[PhotoFace]:
     return [group[i * len(group) // count] for group, count in groups for i in range(count)]
 
 
-def main(data: Path) -> None:
+def main(data: Path, bundle: str | None = None) -> None:
     cv2.setNumThreads(1)
-    analyzer = Analyzer(backend="cpu", threads=1)
+    analyzer = Analyzer(bundle, backend="cpu", threads=1)
     faces = chosen(faces_in(held_out_photos(data)))
     for name, follow in (("Stills", False), ("Followed", True)):
         clips = [
@@ -105,4 +102,4 @@ def main(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *sys.argv[2:])

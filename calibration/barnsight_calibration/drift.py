@@ -9,7 +9,7 @@ from barnsight.arrays import Array, Image
 from barnsight.bundle.landmarks import CORE
 from barnsight.cameras.photos import read_photo
 from barnsight.vision.boxes import apart_from, extent
-from barnsight.vision.head import Head, boxes_of
+from barnsight.vision.detection import Detection, boxes_of
 from barnsight.vision.nets.pose import predict_with_flip
 from barnsight.vision.pipeline import Pipeline
 
@@ -63,6 +63,6 @@ class Reference:
         return Drift(float(np.mean(shifts)), float(np.mean(turns)), lost / self.faces)
 
 
-def _heads_at(pipeline: Pipeline, image: Image, boxes: Array) -> list[Head]:
+def _heads_at(pipeline: Pipeline, image: Image, boxes: Array) -> list[Detection]:
     heads = predict_with_flip(pipeline.pose, image, boxes)
     return [pipeline.align(image, head) for head in heads]

@@ -42,8 +42,8 @@ class FrameSelector:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder = folder
         self._max_frames = max_frames
-        self._min_score = pipeline.min_face_score
-        self._pipeline = replace(pipeline, min_face_score=min(_UNCERTAIN_SCORE, self._min_score))
+        self._min_score = pipeline.min_head_score
+        self._pipeline = replace(pipeline, min_head_score=min(_UNCERTAIN_SCORE, self._min_score))
         self._groups: dict[tuple[str, bool, bool], list[_KeptFrame]] = defaultdict(list)
         self._offered = 0
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 from barnsight.errors import BarnsightError
 
 if TYPE_CHECKING:
-    from barnsight.analyzer import Analyzer, Ear, Face, Landmark, Pose
+    from barnsight.analyzer import Analyzer, Ear, Face, Head, Landmark, Pose
 
 __version__ = version("barnsight")
-__all__ = ["Analyzer", "BarnsightError", "Ear", "Face", "Landmark", "Pose", "__version__"]
+__all__ = ["Analyzer", "BarnsightError", "Ear", "Face", "Head", "Landmark", "Pose", "__version__"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""The Python interface: images in, faces out."""
+"""The Python interface: images in, heads and faces out."""
 
 import itertools
 import math
@@ -10,13 +10,13 @@ import numpy as np
 from barnsight.arrays import Image
 from barnsight.backends.choice import open_backend
 from barnsight.bundle.bundle import Bundle
-from barnsight.bundle.landmarks import LANDMARKS
 from barnsight.bundle.nets import SPECIES_NET
 from barnsight.settings.choices import BackendChoice, PrecisionChoice
 from barnsight.vision.angles import Pose
 from barnsight.vision.ears import Ear
 from barnsight.vision.ert.loading import load_aligner
 from barnsight.vision.face import Face, Landmark
+from barnsight.vision.head import Head, faces_of
 from barnsight.vision.nets.species import SpeciesCheck
 from barnsight.vision.picture import Picture, PlainPicture
 from barnsight.vision.pipeline import Pipeline
@@ -24,14 +24,13 @@ from barnsight.vision.tracking.incremental import IncrementalDetector
 from barnsight.vision.tracking.species_filter import SpeciesFilter
 from barnsight.vision.tracking.tracker import Tracker
 
-__all__ = ["Analyzer", "Ear", "Face", "Follower", "Landmark", "Pose"]
+__all__ = ["Analyzer", "Ear", "Face", "Follower", "Head", "Landmark", "Pose"]
 
 IsMasked = Callable[[Sequence[float], tuple[int, ...]], bool]
-_NOSE = LANDMARKS.index("nose")
 
 
 class Follower:
-    """Finds and tracks the faces of one camera or clip. Give it the frames in order."""
+    """Finds and tracks the heads of one camera or clip. Give it the frames in order."""
 
     def __init__(
         self, pipeline: Pipeline, inferred: frozenset[str], numbers: Iterator[int], smoothing: bool
@@ -45,14 +44,18 @@ class Follower:
 
     def __call__(self, image: Image, seconds: float) -> list[Face]:
         """Return the tracked faces in a uint8 BGR or grey image, which was taken at that time."""
+        return faces_of(self.heads(image, seconds))
+
+    def heads(self, image: Image, seconds: float) -> list[Head]:
+        """Take a frame in the same way, and return every head, with or without a face."""
         return self.update(PlainPicture(_bgr(image)), seconds)
 
     def update(
         self, picture: Picture, seconds: float, is_masked: IsMasked | None = None
-    ) -> list[Face]:
+    ) -> list[Head]:
         """Do the same for a decoded frame, of which only the parts needed are converted to BGR.
 
-        A head whose nose `is_masked` counts as out of view, so its track ends with its visit.
+        A head whose place `is_masked` counts as out of view, so its track ends with its visit.
         """
         if picture.shape != self._shape or seconds < self._seconds:
             self._shape = picture.shape
@@ -61,15 +64,15 @@ class Follower:
         self._seconds = seconds
         heads = self._detector.heads(picture, seconds)
         if is_masked:
-            heads = [h for h in heads if not is_masked(h.points[_NOSE].tolist(), picture.shape)]
+            heads = [h for h in heads if not is_masked(h.place, picture.shape)]
         tracked = self._tracker.update(heads, seconds)
         sheep = self._species.update(picture, tracked, seconds)
         return [
-            Face.of(head, self._inferred, track, frame_shape=picture.shape) for track, head in sheep
+            Head.of(head, self._inferred, track, frame_shape=picture.shape) for track, head in sheep
         ]
 
     def end_tracks(self) -> None:
-        """Give every face a new track from the next frame on."""
+        """Give every head a new track from the next frame on."""
         self._tracker.forget()
 
 
@@ -103,8 +106,9 @@ class Analyzer:
             pose=self.backend.nets["pose"],
             align=load_aligner(self.bundle, self.backend.nets),
             min_proposal_score=manifest.nets["detector"].min_score,
-            min_face_score=manifest.nets["pose"].min_score,
+            min_head_score=manifest.nets["pose"].min_score,
             species=species,
+            min_face_score=manifest.nets["pose"].min_face_score or 0.0,
         )
         self._inferred = frozenset(manifest.inferred)
         self._track_numbers = itertools.count(1)
@@ -114,6 +118,13 @@ class Analyzer:
         return [
             Face.of(head, self._inferred, frame_shape=image.shape)
             for head in self.pipeline(_bgr(image))
+        ]
+
+    def heads(self, image: Image) -> list[Head]:
+        """Return every sheep's head in such an image, with or without a face, the surest first."""
+        return [
+            Head.of(head, self._inferred, frame_shape=image.shape)
+            for head in self.pipeline.heads(_bgr(image))
         ]
 
     def follower(self, smoothing: bool = True) -> Follower:

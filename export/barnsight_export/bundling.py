@@ -42,10 +42,11 @@ def write_bundle(run: Run, folder: Path, name: str) -> Bundle:
             net: write_net(nets[net], net, run.recipe.net(net).backbone, run.min_score(net), draft)
             for net in nets
         }
+        entries["pose"].min_face_score = run.recipe.pose.min_face_score
         expected = expected_outputs(nets, samples["crops"])
         inherit_species(Bundle.open(run.recipe.start_from), draft, entries, expected)
         write_manifest(
-            draft, cascades, expected, samples["labelled"],
+            draft, cascades, expected, samples["labelled"], samples["by_people"],
             name=name, nets=entries, yaw_limits=run.yaw_limits(),
             held_out_folds=run.recipe.held_out_folds,
         )  # fmt: skip
@@ -77,9 +78,14 @@ def inherit_species(
 
 def write_manifest(
     draft: Path, cascades: Sequence[Cascade], expected: dict[str, Array], labelled: Array,
-    **entries: Any,
+    by_people: Array | None = None, **entries: Any,
 ) -> None:  # fmt: skip
-    """Complete a draft that holds the nets with the partitions, self-check and manifest."""
+    """Complete a draft that holds the nets with the partitions, self-check and manifest.
+
+    `labelled` and `by_people` say which landmarks learnt from any labels, and from people's.
+    """
+    if by_people is not None:
+        entries["model_labelled"] = np.array(LANDMARKS)[labelled & ~by_people].tolist()
     partitions = tuple(f"ert-{index}.npz" for index in range(len(cascades)))
     for file, cascade in zip(partitions, cascades, strict=True):
         cascade.save(draft / file)

@@ -14,6 +14,8 @@ def describe(bundle: Bundle) -> Iterator[str]:
     yield f"format {manifest.format}, {megabytes:.1f} MB, every checksum right"
     labelled = [name for name in manifest.landmarks if name not in manifest.inferred]
     yield f"labelled landmarks: {', '.join(labelled)}"
+    if manifest.model_labelled:
+        yield f"of those, model-labelled only: {', '.join(manifest.model_labelled)}"
     yield f"inferred landmarks: {', '.join(manifest.inferred) or 'none'}"
     for name, net in manifest.nets.items():
         yield f"{name} net: {net.backbone}, in {'/'.join(net.files)}, minimum score {net.min_score}"

@@ -42,11 +42,15 @@ def write_with_species(decoder_file: Path, base: Bundle, folder: Path) -> Bundle
     }
 
     manifest = base.manifest.model_copy(deep=True)
-    manifest.nets["pose"].min_score = min_face_score
+    if min_face_score:
+        pose = manifest.nets["pose"]
+        setattr(pose, "min_face_score" if pose.min_face_score else "min_score", min_face_score)
     manifest.nets[SPECIES_NET] = NetEntry(
         backbone=DINOV2, files={"fp32": _FILE}, min_score=min_score
     )
-    kept = manifest.model_dump(include={"name", "nets", "yaw_limits", "held_out_folds", "paper"})
+    kept = manifest.model_dump(
+        include={"name", "nets", "model_labelled", "yaw_limits", "held_out_folds", "paper"}
+    )
     with drafting(folder) as draft:
         for file in manifest.checksums:
             (draft / file).write_bytes(base.read(file))
@@ -59,7 +63,7 @@ def write_with_species(decoder_file: Path, base: Bundle, folder: Path) -> Bundle
 
 
 def _read(file: Path) -> tuple[torch.nn.Module, float, float]:
-    """Return the decoder, its threshold, and the one that it sets for the pose net."""
+    """Return the decoder, its threshold, and any that it sets for faces."""
     decoder = new_decoder()
     try:
         arrays: dict[str, Array] = dict(np.load(file, allow_pickle=False))

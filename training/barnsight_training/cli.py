@@ -28,7 +28,7 @@ def propose(
     frames: Annotated[Path, Argument(help="The folder that `edge-export gather` filled.")],
     model: Model = None,
 ) -> None:
-    """Write the model's faces for correcting in CVAT, and a recipe to fine-tune on the result."""
+    """Write the model's heads for correcting in CVAT, and a recipe to fine-tune on the result."""
     from barnsight_training.labels import proposals
 
     analyzer = barnsight.Analyzer(model)
@@ -36,12 +36,31 @@ def propose(
     tunable = not analyzer.bundle.manifest.is_large
     start_from = str(model.absolute()) if model and tunable else "shipped"
     analyzer.bundle.refuse_if_paper("trained further")
-    faces = proposals.write_proposals(analyzer.pipeline, frames, start_from)
+    heads = proposals.write_proposals(analyzer.pipeline, frames, start_from)
     print(
-        f"{frames / proposals.PROPOSALS} has {faces} faces. Correct them in CVAT, save the result "
+        f"{frames / proposals.PROPOSALS} has {heads} heads. Correct them in CVAT, save the result "
         f"as {frames / proposals.CORRECTED}, and run:\n"
         f"edge-train fit {frames / proposals.RECIPE} -o RUN"
     )
+
+
+@app.command()
+def teach(
+    recipe: RecipeFile,
+    model: Annotated[Path, Option(help="The teacher, such as the large bundle.")],
+    out: Annotated[Path, Option("--out", "-o", help="The label file to write.")],
+    data: DataFolder = None,
+) -> None:
+    """Have a bundle label the recipe's unlabelled photos, and the faces of its boxed heads."""
+    with requires_extra("train"):
+        from barnsight_training.labels.teaching import write_lessons
+
+    if out.exists():
+        raise SettingsError(f"{out} is there already. Choose a new file.")
+    plan, teacher, data = _read_recipe(recipe), barnsight.Analyzer(model), data or recipe.parent
+    out.parent.mkdir(parents=True, exist_ok=True)
+    heads = write_lessons(teacher, plan.training_photos(plan.photos(data)), data, out)
+    print(f"{out} has {heads} heads. Next: list it under model_labels, and run edge-train fit.")
 
 
 @app.command()

@@ -10,6 +10,7 @@ import numpy as np
 
 from barnsight.backends.backend import INPUT
 from barnsight.bundle.bundle import Bundle
+from barnsight.bundle.landmarks import LANDMARKS
 from barnsight.bundle.nets import CROP_PIXELS
 from barnsight.system.files import replacing
 from barnsight.vision.ert.loading import load_partitions
@@ -18,7 +19,12 @@ from barnsight_training.augment.composites import composite
 from barnsight_training.augment.sampling import HardNegative, Sampler, refuse_without_background
 from barnsight_training.augment.swivel import swivelled_copies
 from barnsight_training.ert.partitions import train_partition
-from barnsight_training.labels.labelled import Photo, faces_in, learnt_from_labels
+from barnsight_training.labels.labelled import (
+    Photo,
+    faces_in,
+    labelled_by_people,
+    learnt_from_labels,
+)
 from barnsight_training.nets.architectures import NETS, as_device_net
 from barnsight_training.nets.min_score import min_score
 from barnsight_training.nets.mining import load_negatives, mine, save_negatives
@@ -45,7 +51,10 @@ def fit(recipe: Recipe, data: Path, folder: Path) -> None:
         _train_all(run, data, pool)
     if not run.samples_path.exists():
         crops = [composite(photos, yaw, CROP_PIXELS)[0] for yaw in (0, 25, -25)]
-        run.save_samples(crops=crops, labelled=learnt_from_labels(faces_in(photos)))
+        labelled, by_people = (
+            of(faces_in(photos)) for of in (learnt_from_labels, labelled_by_people)
+        )
+        run.save_samples(crops=crops, labelled=labelled, by_people=by_people)
 
 
 def _inherit(run: Run, bundle: Bundle) -> None:
@@ -53,8 +62,9 @@ def _inherit(run: Run, bundle: Bundle) -> None:
     for index, cascade in enumerate(load_partitions(bundle)):
         run.save_partition(index, cascade)
     crops = bundle.arrays(bundle.manifest.self_check)[f"pose.{INPUT}"]
-    labelled = [name not in bundle.manifest.inferred for name in bundle.manifest.landmarks]
-    run.save_samples(crops=crops, labelled=labelled)
+    labelled = ~np.isin(LANDMARKS, bundle.manifest.inferred)
+    by_people = ~np.isin(LANDMARKS, bundle.manifest.model_labelled or ())
+    run.save_samples(crops=crops, labelled=labelled, by_people=by_people)
 
 
 def _train_all(run: Run, data: Path, pool: ProcessPoolExecutor) -> None:
@@ -99,6 +109,8 @@ def _train_round(run: Run, data: Path, name: str, rounds_done: int) -> None:
     ]
     until_step = -(-run.recipe.net(name).steps * (rounds_done + 1) // run.recipe.rounds)
     sampler = Sampler(_with_copies(run, data), negatives)
+    if run.recipe.start_from:
+        sampler.labelled |= run.samples()["labelled"]
     train_net(run.recipe, name, run.checkpoint_path(name), sampler, until_step)
 
 

@@ -55,7 +55,8 @@ class PoseRecipe(NetRecipe):
     backbone: str = "mobilenetv3_large_100.ra_in1k+relu"
     steps: PositiveInt = 7600
     batch: int = Field(32, ge=4)
-    min_score: float = Field(0.95, gt=0, lt=1)
+    min_score: float = Field(0.5, gt=0, lt=1)
+    min_face_score: float = Field(0.5, gt=0, lt=1)
 
 
 class CascadeRecipe(Section):
@@ -112,6 +113,7 @@ class Recipe(Section):
     labels: tuple[Path, ...] = Field(min_length=1)
     bodies: tuple[Path, ...] = ()
     sheepless: tuple[Path, ...] = ()
+    unlabelled: tuple[Path, ...] = ()
     # Beside the recipe, naming photos in the data folder.
     model_labels: tuple[FilePath, ...] = ()
     further_points: tuple[FilePath, ...] = ()
@@ -149,8 +151,8 @@ class Recipe(Section):
         tuned: dict[str, Any] = {"ert": {"yaw_limits": bundle.manifest.yaw_limits}}
         for name in NET_NAMES:
             if isinstance(own := given.get(name) or {}, dict):
-                inherited = {"min_score": nets[name].min_score, "pretrained": False}
-                tuned[name] = _FINE_TUNING | inherited | own | {"backbone": nets[name].backbone}
+                inherited = nets[name].model_dump(exclude={"files"}, exclude_none=True)
+                tuned[name] = _FINE_TUNING | {"pretrained": False} | inherited | own
         return {"rounds": 2} | given | tuned | {"start_from": folder}
 
     @model_validator(mode="after")
@@ -180,10 +182,11 @@ class Recipe(Section):
             found += checked(read_faces(file, data, folds, by_model=True), file)
         for file in self.bodies:
             found += checked(read_bodies(data / file, folds), data / file)
-        for folder in self.sheepless:
+        for folder in (*self.sheepless, *self.unlabelled):
+            sheepless = folder in self.sheepless
             for path in map(Path.resolve, files_in(data / folder, PHOTO_SUFFIXES)):
                 fold = folds.get(path, fold_by_name(path.name))
-                found.append(Photo(path, fold, complete=True, sheepless=True))
+                found.append(Photo(path, fold, complete=sheepless, sheepless=sheepless))
         photos = merged(found)
         for file in self.further_points:
             add_further_points(photos, file, data)

@@ -90,7 +90,12 @@ class Run:
             self._finished(self.checkpoint_path(name)), "cpu", weights_only=True
         )
         net = small_net(name, self.recipe.net(name).backbone)
-        net.load_state_dict(checkpoint["net"])
+        try:
+            net.load_state_dict(checkpoint["net"])
+        except RuntimeError:
+            raise BarnsightError(
+                f"{self.folder} holds the nets of another version. Train again in a new folder."
+            ) from None
         return net.eval()
 
     @property

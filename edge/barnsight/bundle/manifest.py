@@ -15,7 +15,7 @@ from barnsight.bundle.nets import ANGLE_NET, NET_NAMES, SPECIES_NET, Precision
 from barnsight.system.files import replacing
 
 MANIFEST = "manifest.json"
-FORMATS = (1, 2, 3)
+FORMATS = (1, 2, 3, 4)
 """Those that can be read. The last is written."""
 
 DINOV2: Final = "vit_small_patch14_dinov2.lvd142m"
@@ -29,6 +29,8 @@ class NetEntry(BaseModel):
     backbone: str
     files: dict[Precision, FileName]
     min_score: float = Field(gt=0, lt=1)
+    min_face_score: float | None = Field(default=None, gt=0, lt=1)
+    """Of a pose net that scores heads and faces apart. Without it, every head is a face."""
 
 
 class PaperEntry(BaseModel):
@@ -46,6 +48,8 @@ class Manifest(BaseModel):
     name: FileName
     landmarks: tuple[str, ...]
     inferred: tuple[str, ...]
+    model_labelled: tuple[str, ...] | None = None
+    """The landmarks whose labels were all made by a model."""
     nets: dict[str, NetEntry]
     partitions: tuple[FileName, ...]
     yaw_limits: tuple[float, ...]
@@ -59,7 +63,8 @@ class Manifest(BaseModel):
     def _parts_agree(self) -> "Manifest":
         files = {self.self_check, *self.partitions, *([self.paper.file] if self.paper else [])}
         files.update(file for net in self.nets.values() for file in net.files.values())
-        if self.landmarks != LANDMARKS or not set(self.inferred) <= set(LANDMARKS):
+        named = {*self.inferred, *(self.model_labelled or ())}
+        if self.landmarks != LANDMARKS or not named <= set(LANDMARKS):
             raise ValueError("its landmarks are not the 25 of the sheep scheme")
         if {*NET_NAMES} - {*self.nets} or any("fp32" not in n.files for n in self.nets.values()):
             raise ValueError("a net is not listed")

@@ -26,14 +26,14 @@ from barnsight.messages.base import SCHEMA
 from barnsight.observing.zones import Zones
 from barnsight.settings.camera import PictureSettings
 from barnsight.system.progress import progress_bar
-from barnsight.vision.face import Face
+from barnsight.vision.head import Head
 from barnsight_research.footage.recorder import FootageRecorder
 
 log = logging.getLogger(__name__)
 
 _MAX_DRAWN_STEP_SECONDS = 1
 
-_Results = Iterator[tuple[messages.FileFrame, list[Face]]]
+_Results = Iterator[tuple[messages.FileFrame, list[Head]]]
 
 
 @dataclass
@@ -64,9 +64,9 @@ class FileAnalysis:
                 drawing = self.draw_folder and _drawing_path(self.draw_folder, file, suffix, taken)
                 header = {"schema": SCHEMA, "source": str(file), "model": self.analyzer.model_id}
                 try:
-                    for count, (frame, faces) in enumerate(analyze(file, drawing), 1):
-                        found = [messages.Face.of(face) for face in faces]
-                        line = messages.Analyzed(**header, frame=frame, faces=found)
+                    for count, (frame, heads) in enumerate(analyze(file, drawing), 1):
+                        found = messages.faces_and_heads(heads)
+                        line = messages.Analyzed(**header, frame=frame, **found)
                         print(line.encode(), flush=True)
                         progress.update(task, description=f"{file.name}, frame {count}")
                 except SettingsError:
@@ -92,10 +92,10 @@ class FileAnalysis:
 
     def _photo(self, file: Path, drawing: Path | None) -> _Results:
         image = self._geometry.corrected(read_photo(file))
-        faces = self._zones.assign_and_filter(self.analyzer.analyze(image), image.shape)
+        heads = self._zones.assign_and_filter(self.analyzer.heads(image), image.shape)
         if drawing:
-            drawing.write_bytes(cv2.imencode(".jpg", self._zones.drawn(image, faces))[1].tobytes())
-        yield messages.FileFrame(width=image.shape[1], height=image.shape[0]), faces
+            drawing.write_bytes(cv2.imencode(".jpg", self._zones.drawn(image, heads))[1].tobytes())
+        yield messages.FileFrame(width=image.shape[1], height=image.shape[0]), heads
 
     def _clip(self, file: Path, drawing: Path | None) -> _Results:
         clip = Clip(Source(file, self._geometry, interval_seconds=self.interval_seconds))
@@ -111,16 +111,16 @@ class FileAnalysis:
         with closing(ClipWriter(drawing)) if drawing else nullcontext() as writer:
             for frame in clip.frames():
                 found = follower.update(frame, frame.seconds, self._zones.is_masked)
-                faces = self._zones.assign_and_filter(found, frame.shape)
+                heads = self._zones.assign_and_filter(found, frame.shape)
                 if self.recorder:
-                    self.recorder.update(frame, faces)
+                    self.recorder.update(frame, heads)
                 if writer:
-                    drawn = self._zones.drawn(frame.image(), faces)
+                    drawn = self._zones.drawn(frame.image(), heads)
                     period = min(frame.period_seconds, _MAX_DRAWN_STEP_SECONDS)
                     writer.write(drawn, playback.seconds(frame.seconds), period)
                 height, width = frame.shape[:2]
                 position = {"index": frame.index, "seconds": round(frame.seconds, 3)}
-                yield messages.FileFrame(width=width, height=height, **position), faces
+                yield messages.FileFrame(width=width, height=height, **position), heads
 
 
 def _drawing_path(folder: Path, file: Path, suffix: str, taken: set[Path]) -> Path:

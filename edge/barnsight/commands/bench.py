@@ -32,6 +32,7 @@ from barnsight.settings.yaml_file import read_yaml
 from barnsight.system.host import cores
 from barnsight.system.pace import Pace
 from barnsight.system.progress import progress_bar
+from barnsight.vision.head import faces_of
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +125,7 @@ def _measure(analyzer: Analyzer, settings: Settings, name: str, seconds: float) 
     follower, playback = timed.follower(), PlaybackClock()
 
     def analyse(frame: Frame) -> None:
-        faces = follower.update(frame, frame.seconds)
+        faces = faces_of(follower.update(frame, frame.seconds))
         for face in faces:
             Face.of(face).model_dump_json()
         cost.counts.update(analysed=1, faces=len(faces))

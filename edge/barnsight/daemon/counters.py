@@ -30,9 +30,9 @@ class CameraCounters:
         """Whether a recent frame reached the limit on faces."""
         return time.monotonic() < self._crowded_at + _CROWD_NOTICE_SECONDS
 
-    def count_analysed(self, arrived: float, faces_found: int, faces_shown: int) -> None:
+    def count_analysed(self, arrived: float, heads_found: int, faces_shown: int) -> None:
         """Count a frame that arrived at that monotonic time, and is now published."""
-        if faces_found >= MAX_FACES:
+        if heads_found >= MAX_FACES:
             self._crowded_at = arrived
         with self._lock:
             self._delays.append(time.monotonic() - arrived)

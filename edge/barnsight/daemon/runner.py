@@ -23,6 +23,7 @@ from barnsight.settings.daemon import Settings
 from barnsight.system.clock import Moment
 from barnsight.system.pace import Pace
 from barnsight.system.quiet_log import QuietLog
+from barnsight.vision.head import faces_of
 from barnsight.web.snapshots import Snapshots
 
 
@@ -71,17 +72,17 @@ class CameraRunner:
         """Analyse one frame and publish what it shows."""
         frame, moment = arrival.frame, arrival.moment
         found = self._follower.update(frame, moment.monotonic, self._zones.is_masked)
-        faces = self._zones.assign_and_filter(found, frame.shape)
+        heads = self._zones.assign_and_filter(found, frame.shape)
         with self._observing:
-            self._publish(self._observer.update(frame, faces, moment))
+            self._publish(self._observer.update(frame, heads, moment))
             self._note_picture_fault(self._observer.fault)
 
-        shown = [] if self._picture_fault else faces
-        self.counters.count_analysed(moment.monotonic, len(found), len(shown))
+        shown = [] if self._picture_fault else heads
+        self.counters.count_analysed(moment.monotonic, len(found), len(faces_of(shown)))
         self.snapshots.offer(frame, shown)
-        self.advisor.update(frame, shown, moment.monotonic)
+        self.advisor.update(frame, faces_of(shown), moment.monotonic)
         if not self._picture_fault:
-            self.advisor.probe_mounting(frame, found, moment.monotonic)
+            self.advisor.probe_mounting(frame, faces_of(found), moment.monotonic)
 
     def _publish(self, events: list[Event]) -> None:
         publisher = self._shared.publisher

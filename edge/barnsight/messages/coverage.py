@@ -30,6 +30,7 @@ class Coverage(Durable):
     seconds_analysed: Seconds
     seconds_tracked: Seconds | None = None
     seconds_with_face: Seconds
+    seconds_with_head: Seconds | None = None
     frames: Count
     infrared: bool | None
     sharpness: float | None
@@ -48,6 +49,7 @@ class Coverage(Durable):
             seconds_analysed=round(event.seconds_analysed, 1),
             seconds_tracked=round(event.seconds_tracked, 1),
             seconds_with_face=round(event.seconds_with_face, 1),
+            seconds_with_head=round(event.seconds_with_head, 1),
             frames=event.frames,
             infrared=event.infrared,
             sharpness=rounded(event.sharpness, 3),

@@ -1,5 +1,7 @@
 """The messages on a device's own state: `stats`, `model`, `summary` and `health`."""
 
+from pydantic import Field
+
 from barnsight import __version__
 from barnsight.backends.backend import Backend
 from barnsight.bundle.manifest import Manifest
@@ -40,6 +42,7 @@ class Model(Message):
     smoothing: bool
     landmarks: list[str]
     inferred: list[str]
+    model_labelled: list[str] = Field(default=[])
 
     @classmethod
     def of(cls, manifest: Manifest, backend: Backend, smoothing: bool) -> "Model":
@@ -52,6 +55,7 @@ class Model(Message):
             smoothing=smoothing,
             landmarks=manifest.landmarks,
             inferred=manifest.inferred,
+            model_labelled=manifest.model_labelled or (),
         )
 
 

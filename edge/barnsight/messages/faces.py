@@ -1,9 +1,12 @@
 """The `faces` message, and the line that `barnsight analyze` prints."""
 
+from typing import Any
+
 from pydantic import Field
 
 from barnsight.messages.base import Count, Degrees, Durable, Fields, Message, Seconds, rounded
-from barnsight.vision import face as vision
+from barnsight.vision import face as vision_face
+from barnsight.vision import head as vision_head
 from barnsight.vision.ears import Reason
 
 
@@ -34,7 +37,7 @@ class Face(Fields):
     landmarks: dict[str, tuple[float, float, float | None]]
 
     @classmethod
-    def of(cls, face: vision.Face) -> "Face":
+    def of(cls, face: vision_face.Face) -> "Face":
         return cls(
             track=face.track,
             score=round(face.score, 2),
@@ -56,17 +59,36 @@ class Face(Fields):
         )
 
 
+class Head(Fields):
+    track: Count | None
+    score: float = Field(ge=0, le=1)
+    box: tuple[float, float, float, float]
+    zones: list[str]
+
+    @classmethod
+    def of(cls, head: vision_head.Head) -> "Head":
+        box = [round(pixels, 1) for pixels in head.box]
+        return cls(track=head.track, score=round(head.score, 2), box=box, zones=head.zones)
+
+
+def faces_and_heads(heads: list[vision_head.Head]) -> dict[str, Any]:
+    """Return the two fields that list what a frame shows."""
+    faces = [Face.of(head.face) for head in heads if head.face]
+    return {"faces": faces, "heads": [Head.of(head) for head in heads]}
+
+
 class Frame(Fields):
     width: Count
     height: Count
 
 
 class Faces(Durable):
-    """The faces in one analysed frame."""
+    """The faces and heads in one analysed frame."""
 
     kind = "faces"
     frame: Frame
     faces: list[Face]
+    heads: list[Head] = Field(default=[])
 
     def encode(self) -> str:
         # This is faster, but would fail on a path that is not Unicode. No path is in here.
@@ -79,9 +101,10 @@ class FileFrame(Frame):
 
 
 class Analyzed(Message):
-    """The faces in a photo, or in one frame of a clip."""
+    """The faces and heads in a photo, or in one frame of a clip."""
 
     source: str
     model: str
     frame: FileFrame
     faces: list[Face]
+    heads: list[Head]

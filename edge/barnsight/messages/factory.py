@@ -10,7 +10,7 @@ from typing import Any
 from barnsight.messages.base import SCHEMA, Durable
 from barnsight.messages.coverage import Coverage
 from barnsight.messages.device import Model
-from barnsight.messages.faces import Face, Faces, Frame
+from barnsight.messages.faces import Faces, Frame, faces_and_heads
 from barnsight.messages.visits import Visits
 from barnsight.observing.events import Event, FacesSeen, PeriodEnded, VisitPartEnded
 from barnsight.settings.camera import ViewSettings
@@ -50,7 +50,7 @@ class MessageFactory:
         match event:
             case FacesSeen():
                 frame = Frame(width=event.shape[1], height=event.shape[0])
-                return Faces(**envelope, frame=frame, faces=[Face.of(f) for f in event.faces])
+                return Faces(**envelope, frame=frame, **faces_and_heads(event.heads))
             case VisitPartEnded():
                 return Visits.of(event, **envelope)
             case PeriodEnded():

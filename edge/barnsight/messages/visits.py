@@ -42,6 +42,8 @@ class Visits(Durable):
     start: Time
     end: Time
     seconds: Seconds
+    head_seconds: Seconds | None = None
+    face_seconds: Seconds | None = None
     zones: dict[str, Seconds]
     facing: Share
     pitch: Average
@@ -67,6 +69,8 @@ class Visits(Durable):
             start=utc_text(part.start + to_unix_time),
             end=utc_text(part.end + to_unix_time),
             seconds=round(part.end - part.start, 2),
+            head_seconds=round(part.head_seconds, 2),
+            face_seconds=round(part.face_seconds, 2),
             zones={name: round(seconds, 2) for name, seconds in part.zones.items() if seconds},
             facing=Share(share=rounded(facing.mean, 3), seconds=round(facing.seconds, 2)),
             **{name: Average.of(part.measures[name]) for name in visits.ANGLES},

@@ -13,6 +13,7 @@ from barnsight.observing.cadence import MIN_VISIT_SECONDS, max_frame_seconds
 from barnsight.observing.events import PeriodEnded
 from barnsight.system.clock import Moment
 from barnsight.vision.crops import shrink
+from barnsight.vision.head import Head
 from barnsight.vision.tracking.tracker import OUTAGE_SECONDS
 
 _SAMPLE_PIXELS = 640
@@ -49,6 +50,7 @@ class _Totals:
     pending_seconds: float = 0
     """Tracked too, if the current run of frames gets long enough for a visit."""
     face_seconds: float = 0
+    head_seconds: float = 0
     samples: list[Quality] = field(default_factory=list)
 
 
@@ -64,9 +66,9 @@ class CoverageCounter:
         self._totals = _Totals(now)
         self._counted_until = self._seen_until = now
         self._run_began = self._last_frame = -math.inf
-        self._face_in_view = self._tracking = False
+        self._face_in_view = self._head_in_view = self._tracking = False
 
-    def count(self, has_face: bool, now: float, quality: Quality | None = None) -> None:
+    def count(self, heads: list[Head], now: float, quality: Quality | None = None) -> None:
         """Take the next analysed frame."""
         self._advance(now)
         totals = self._totals
@@ -76,7 +78,8 @@ class CoverageCounter:
         if self._tracking:
             totals.tracked_seconds += totals.pending_seconds
             totals.pending_seconds = 0
-        self._seen_until, self._face_in_view = now + self._max_frame_seconds, has_face
+        self._seen_until = now + self._max_frame_seconds
+        self._head_in_view, self._face_in_view = bool(heads), any(head.face for head in heads)
         totals.frames += 1
         if quality:
             totals.samples.append(quality)
@@ -96,6 +99,7 @@ class CoverageCounter:
             seconds_analysed=totals.analysed_seconds,
             seconds_tracked=min(totals.tracked_seconds, totals.analysed_seconds),
             seconds_with_face=totals.face_seconds,
+            seconds_with_head=totals.head_seconds,
             frames=totals.frames,
             infrared=statistics.mean(colourless) > 0.5 if colourless else None,
             sharpness=statistics.median(sharp) if sharp else None,
@@ -105,6 +109,7 @@ class CoverageCounter:
         totals, seconds = self._totals, max(0, min(now, self._seen_until) - self._counted_until)
         totals.analysed_seconds += seconds
         totals.face_seconds += seconds * self._face_in_view
+        totals.head_seconds += seconds * self._head_in_view
         if self._tracking:
             totals.tracked_seconds += seconds
         else:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from barnsight.observing.visits import VisitPart
 from barnsight.system.clock import Moment
-from barnsight.vision.face import Face
+from barnsight.vision.head import Head
 
 
 @dataclass(frozen=True)
@@ -13,7 +13,7 @@ class FacesSeen:
 
     moment: Moment
     shape: tuple[int, ...]
-    faces: list[Face]
+    heads: list[Head]
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,7 @@ class PeriodEnded:
     seconds_analysed: float
     seconds_tracked: float
     seconds_with_face: float
+    seconds_with_head: float
     frames: int
     infrared: bool | None
     sharpness: float | None

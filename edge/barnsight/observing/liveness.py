@@ -5,7 +5,7 @@ import math
 from barnsight.arrays import Array
 from barnsight.observing.cadence import max_frame_seconds
 from barnsight.observing.pixel_sample import PixelSample
-from barnsight.vision.face import Face
+from barnsight.vision.head import Head
 
 FROZEN_SECONDS = 60
 # Two frames of a time-lapse may be a minute apart, and prove little.
@@ -29,14 +29,14 @@ class FreezeDetector:
         self._reference: PixelSample
         self._last_change: PixelSample
 
-    def update(self, grey: Array, faces: list[Face], seconds: float) -> bool:
+    def update(self, grey: Array, heads: list[Head], seconds: float) -> bool:
         """Take the next frame. Return whether it shows that the picture has been live until now."""
         sample = PixelSample(grey)
         # An outage is no time in which the picture stood still.
         self._still_seconds += min(seconds - self._last_frame, self._max_frame_seconds)
         self._still_frames += 1
         self._last_frame = seconds
-        if grey.shape != self._shape or sample.has_moved_from(self._reference, faces):
+        if grey.shape != self._shape or sample.has_moved_from(self._reference, heads):
             self._shape, self._moved_at = grey.shape, seconds
             self._reference, self._last_change, self._noise_changes = sample, sample, 0
             # A relay that gives up on a frozen picture, and sends black, has mended nothing.

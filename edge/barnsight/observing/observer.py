@@ -13,7 +13,7 @@ from barnsight.observing.visits import VisitPart, VisitTracker
 from barnsight.settings.camera import ViewSettings
 from barnsight.system.clock import Moment
 from barnsight.system.pace import Pace
-from barnsight.vision.face import Face
+from barnsight.vision.head import Head
 from barnsight.vision.picture import Picture
 from barnsight.vision.tracking.tracker import OUTAGE_SECONDS
 
@@ -24,7 +24,7 @@ _GRACE_SECONDS = 3.0
 
 class _HeldFrame(NamedTuple):
     moment: Moment
-    faces: list[Face]
+    heads: list[Head]
     quality: Quality | None
 
 
@@ -55,25 +55,25 @@ class Observer:
         """What is wrong with the picture, if it is frozen or blank."""
         return self._liveness.fault
 
-    def update(self, picture: Picture, faces: list[Face], moment: Moment) -> list[Event]:
-        """Take the next analysed frame, whose `faces` have been through `zones.placed`."""
+    def update(self, picture: Picture, heads: list[Head], moment: Moment) -> list[Event]:
+        """Take the next analysed frame, whose `heads` have been through `Zones`."""
         seconds = moment.monotonic
         events = self._end_if_silent(seconds, moment)
         self._last_frame = seconds
-        if self._liveness.update(picture.grey, faces, seconds):
+        if self._liveness.update(picture.grey, heads, seconds):
             events += self._count_held()
         if self.fault:
-            faces = []
+            heads = []
             events += self._discard_held(moment)
         else:
-            self._hold(picture, faces, moment)
+            self._hold(picture, heads, moment)
             events += self._visit_events(
                 self._visits.end_unseen(seconds, self._held_tracks), moment
             )
         if self._crops:
             self._crops.forget_all_but(self._visits.tracks | self._held_tracks)
-        if self._should_publish(faces, seconds):
-            events.insert(0, FacesSeen(moment, picture.shape, faces))
+        if self._should_publish(any(head.face for head in heads), seconds):
+            events.insert(0, FacesSeen(moment, picture.shape, heads))
         return events
 
     def check(self, moment: Moment) -> list[Event]:
@@ -93,17 +93,18 @@ class Observer:
         events = self._count_held() + self._visit_events(self._visits.close(), moment)
         return [*events, self._coverage.end_period(moment)]
 
-    def _hold(self, picture: Picture, faces: list[Face], moment: Moment) -> None:
+    def _hold(self, picture: Picture, heads: list[Head], moment: Moment) -> None:
         quality = None
         if moment.monotonic >= self._quality_due:
             self._quality_due = moment.monotonic + _QUALITY_SECONDS
             image = picture[:, :]
             quality = Quality(is_colourless(image), sharpness(image))
         # Landmarks are most of a face's memory, and visits do not need them.
-        self._held.append(_HeldFrame(moment, [replace(f, landmarks={}) for f in faces], quality))
-        self._held_tracks.update(face.track for face in faces)
+        light = [replace(h, face=h.face and replace(h.face, landmarks={})) for h in heads]
+        self._held.append(_HeldFrame(moment, light, quality))
+        self._held_tracks.update(head.track for head in heads)
         if self._crops:
-            self._crops.consider(picture, faces)
+            self._crops.consider(picture, heads)
 
     def _take_held(self) -> list[_HeldFrame | Moment]:
         held, self._held, self._held_tracks = self._held, [], set()
@@ -115,9 +116,9 @@ class Observer:
             if isinstance(held, Moment):
                 events.append(self._coverage.end_period(held))
             else:
-                moment, faces, quality = held
-                self._coverage.count(bool(faces), moment.monotonic, quality)
-                events += self._visit_events(self._visits.update(faces, moment.monotonic), moment)
+                moment, heads, quality = held
+                self._coverage.count(heads, moment.monotonic, quality)
+                events += self._visit_events(self._visits.update(heads, moment.monotonic), moment)
         return events
 
     def _discard_held(self, moment: Moment) -> list[Event]:
@@ -135,12 +136,12 @@ class Observer:
             return []
         return self._count_held() + self._visit_events(self._visits.close("camera_lost"), moment)
 
-    def _should_publish(self, faces: list[Face], seconds: float) -> bool:
-        if faces and self._publishing:
+    def _should_publish(self, has_face: bool, seconds: float) -> bool:
+        if has_face and self._publishing:
             if seconds < self._publishing.due:
                 return False
             self._publishing.advance(seconds)
-        publish, self._showed_faces = bool(faces) or self._showed_faces, bool(faces)
+        publish, self._showed_faces = has_face or self._showed_faces, has_face
         return publish
 
     def _visit_events(self, parts: list[VisitPart], moment: Moment) -> list[Event]:

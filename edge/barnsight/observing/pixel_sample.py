@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from barnsight.arrays import Array
-from barnsight.vision.face import Face
+from barnsight.vision.head import Head
 
 # Columns and rows: of single pixels, whose noise shows, and of cells, in which it averages out.
 _PIXELS, _CELLS = (192, 120), (48, 40)
@@ -41,14 +41,14 @@ class PixelSample:
             return "frozen"
         return "black" if np.median(self._cells) < _BLACK_LEVEL else "blank"
 
-    def has_moved_from(self, earlier: "PixelSample", faces: list[Face]) -> bool:
-        """Return whether more has changed than a clock would, or most of one of these faces."""
+    def has_moved_from(self, earlier: "PixelSample", heads: list[Head]) -> bool:
+        """Return whether more has changed than a clock would, or most of one of these heads."""
         threshold = min(max(earlier._detail * 2, _MIN_MOVEMENT), _MAX_MOVEMENT)
         changed = cv2.absdiff(self._cells, earlier._cells) > threshold
         share = changed.any(axis=1).mean()
         if share == 0 or share > _CLOCK_SHARE:
             return bool(share)
-        return any(self._covers_face(changed, face) for face in faces)
+        return any(self._covers_head(changed, head) for head in heads)
 
     def differs_by_noise_from(self, earlier: "PixelSample") -> bool:
         """Return whether the pixels differ all over, by more than compression alone explains."""
@@ -59,8 +59,8 @@ class PixelSample:
     def _detail(self) -> float:
         return _row_difference(self._pixels[:, 1:], self._pixels[:, :-1])
 
-    def _covers_face(self, changed: Array, face: Face) -> bool:
-        corner, extent = np.reshape(face.box, (2, 2)) * self._cells_per_pixel
+    def _covers_head(self, changed: Array, head: Head) -> bool:
+        corner, extent = np.reshape(head.box, (2, 2)) * self._cells_per_pixel
         (left, top), (right, bottom) = np.maximum([corner, corner + extent + 1], 0).astype(int)
         rows = np.count_nonzero(changed[top:bottom, left:right], axis=1)
         return bool(np.count_nonzero(rows) > len(rows) / 2)

@@ -1,4 +1,4 @@
-"""Keeps each visit's best view of the face on the device, up to a cap."""
+"""Keeps each visit's best view of the head on the device, up to a cap."""
 
 import logging
 import math
@@ -17,12 +17,13 @@ from barnsight.system.disk import spare_bytes
 from barnsight.system.files import replacing
 from barnsight.system.quiet_log import QuietLog
 from barnsight.vision.crops import Window
-from barnsight.vision.face import Face
+from barnsight.vision.head import Head
 from barnsight.vision.picture import Pixels
 
 CROP_NAME = re.compile(r"[0-9a-f]{8}-[0-9]+\.jpg")
 _PIXELS, _FACE_PIXELS = 384, 256
 _MIN_GAIN = 1.05
+_FACELESS_SCORE = 0.001
 _BLOCK_BYTES = 4096
 
 
@@ -79,13 +80,13 @@ class VisitCrops:
         self._folder, self._run, self._zones = folder, run, zones
         self._best: dict[int | None, tuple[float, Image]] = {}
 
-    def consider(self, picture: Pixels, faces: list[Face]) -> None:
-        for face in faces:
-            (x, y, width, height), score = face.box, _view_score(face)
-            if face.track not in self._best or score > _MIN_GAIN * self._best[face.track][0]:
+    def consider(self, picture: Pixels, heads: list[Head]) -> None:
+        for head in heads:
+            (x, y, width, height), score = head.box, _view_score(head)
+            if head.track not in self._best or score > _MIN_GAIN * self._best[head.track][0]:
                 box = np.array([x, y, x + width, y + height])
                 window = Window.on_face(box, _FACE_PIXELS, _PIXELS)
-                self._best[face.track] = (score, window.cut(self._zones.masked(picture[:, :])))
+                self._best[head.track] = (score, window.cut(self._zones.masked(picture[:, :])))
 
     def keep(self, track: int) -> str:
         """Queue the track's best crop for the disk, and return its file's name."""
@@ -97,8 +98,11 @@ class VisitCrops:
         self._best = {track: best for track, best in self._best.items() if track in tracks}
 
 
-def _view_score(face: Face) -> float:
-    """Score a view of a face. Large, unobscured and frontal is best."""
+def _view_score(head: Head) -> float:
+    """Score a view of a head. Large, unobscured and frontal is best, and any face beats none."""
+    pixels = min(max(head.box[2:]), _FACE_PIXELS)
+    if not (face := head.face):
+        return _FACELESS_SCORE * pixels
     confidences = [p.confidence for p in face.landmarks.values() if p.confidence is not None]
     frontal = 2 + face.pose.matrix()[2, 2]
-    return float(statistics.fmean(confidences) * frontal * min(max(face.box[2:]), _FACE_PIXELS))
+    return float(statistics.fmean(confidences) * frontal * pixels)

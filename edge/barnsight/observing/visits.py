@@ -9,6 +9,7 @@ from typing import Literal
 from barnsight.observing.cadence import MIN_VISIT_SECONDS, PauseDetector, max_frame_seconds
 from barnsight.vision.ears import SIDES
 from barnsight.vision.face import Face
+from barnsight.vision.head import Head
 from barnsight.vision.tracking.tracker import OUTAGE_SECONDS, UNSEEN_SECONDS
 
 PART_SECONDS = 60
@@ -59,13 +60,14 @@ class VisitPart:
     start: float
     end: float
     end_reason: EndReason | None = None
+    head_seconds: float = 0.0
     zones: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     measures: dict[str, Average] = field(default_factory=lambda: defaultdict(Average))
     ear_changes: int = 0
     ear_seconds: float = 0.0
 
     @property
-    def seconds_seen(self) -> float:
+    def face_seconds(self) -> float:
         return self.measures["pitch"].seconds
 
 
@@ -77,7 +79,7 @@ class _Visit:
 
     @property
     def is_flicker(self) -> bool:
-        return self.part.number == 1 and self.part.seconds_seen < MIN_VISIT_SECONDS
+        return self.part.number == 1 and self.part.head_seconds < MIN_VISIT_SECONDS
 
     def begin_part(self, seconds: float) -> list[VisitPart]:
         """Go on in a new part. Return the one before it, unless that was only a flicker."""
@@ -85,8 +87,16 @@ class _Visit:
         self.part = VisitPart(self.part.track, self.part.number + len(finished), seconds, seconds)
         return finished
 
-    def add(self, face: Face, duration: float) -> None:
-        """Add a face that stands for `duration` seconds to the current part."""
+    def add(self, head: Head, duration: float) -> None:
+        """Add a head that stands for `duration` seconds to the current part."""
+        self.part.head_seconds += duration
+        for zone in head.zones:
+            self.part.zones[zone] += duration
+        if head.face:
+            self._measure(head.face, duration)
+            self._count_ear_changes(head.face, duration)
+
+    def _measure(self, face: Face, duration: float) -> None:
         part, (yaw, pitch, _) = self.part, map(math.radians, face.pose)
         left, right = (face.ears[side].elevation for side in SIDES)
         for name, value in {
@@ -98,9 +108,6 @@ class _Visit:
             **{f"{side}_ear_sweep": face.ears[side].sweep for side in SIDES},
         }.items():
             part.measures[name].add(value, duration)
-        for zone in face.zones:
-            part.zones[zone] += duration
-        self._count_ear_changes(face, duration)
 
     def _count_ear_changes(self, face: Face, duration: float) -> None:
         """Count moves from each ear's resting angle: wavering is none, and a slow droop is one."""
@@ -130,29 +137,29 @@ class VisitTracker:
     def tracks(self) -> set[int]:
         return set(self._open)
 
-    def update(self, faces: list[Face], seconds: float) -> list[VisitPart]:
+    def update(self, heads: list[Head], seconds: float) -> list[VisitPart]:
         """Take the next analysed frame, also an empty one."""
         gap, self._last_frame = seconds - self._last_frame, seconds
         finished = self.close("camera_lost") if gap > OUTAGE_SECONDS else []
         if self._cadence.is_pause(gap):
             self._resumed = seconds
-        for face in faces:
-            assert face.track is not None
-            if face.track not in self._open:
-                self._open[face.track] = _Visit(VisitPart(face.track, 1, seconds, seconds))
-            visit = self._open[face.track]
+        for head in heads:
+            assert head.track is not None
+            if head.track not in self._open:
+                self._open[head.track] = _Visit(VisitPart(head.track, 1, seconds, seconds))
+            visit = self._open[head.track]
             if visit.part.end < self._resumed:  # the visit goes on, but no part spans the pause
                 finished += visit.begin_part(seconds)
             visit.part.end = seconds
-            # A frame stands for the time since the last, so a hidden face is not counted.
-            visit.add(face, min(gap, self._max_frame_seconds, seconds - visit.part.start))
+            # A frame stands for the time since the last, so a hidden head is not counted.
+            visit.add(head, min(gap, self._max_frame_seconds, seconds - visit.part.start))
             is_full = seconds - visit.part.start >= PART_SECONDS - _ROUNDING_SECONDS
             if is_full and not visit.is_flicker:
                 finished += visit.begin_part(seconds)
         return finished + self.end_unseen(seconds)
 
     def end_unseen(self, seconds: float, but: Collection[int | None] = ()) -> list[VisitPart]:
-        """End the visits whose faces have left by that time, `but` for these tracks."""
+        """End the visits whose heads have left by that time, `but` for these tracks."""
         gone = [t for t, visit in self._open.items() if visit.part.end < seconds - UNSEEN_SECONDS]
         return self._end([track for track in gone if track not in but], "left")
 

@@ -9,12 +9,12 @@ import numpy as np
 from barnsight.arrays import Array, Image
 from barnsight.settings.camera import PictureSettings
 from barnsight.settings.values import Corners, outline_of
-from barnsight.vision.drawing import draw_faces, draw_outlines
-from barnsight.vision.face import Face
+from barnsight.vision.drawing import draw_heads, draw_outlines
+from barnsight.vision.head import Head
 
 
 class Zones:
-    """One camera's zones and masks. A face is in those that hold its nose."""
+    """One camera's zones and masks. A head is in those that hold its `place`."""
 
     def __init__(self, zones: Mapping[str, Corners], masks: Mapping[str, Corners]) -> None:
         self.outlines = {name: outline_of(corners) for name, corners in zones.items()}
@@ -24,20 +24,17 @@ class Zones:
     def of(cls, camera: PictureSettings) -> "Zones":
         return cls(camera.zones, camera.masks)
 
-    def is_masked(self, nose: Sequence[float], shape: tuple[int, ...]) -> bool:
+    def is_masked(self, point: Sequence[float], shape: tuple[int, ...]) -> bool:
         """Tell whether a mask covers that point, which is in the pixels of such an image."""
-        return any(_contains(mask, nose, shape) for mask in self._masks)
+        return any(_contains(mask, point, shape) for mask in self._masks)
 
-    def assign_and_filter(self, faces: list[Face], shape: tuple[int, ...]) -> list[Face]:
-        """Return the faces with their zones filled in, leaving out those under a mask."""
-        kept = []
-        for face in faces:
-            if not self.is_masked(nose := face.landmarks["nose"][:2], shape):
-                names = [
-                    name for name, zone in self.outlines.items() if _contains(zone, nose, shape)
-                ]
-                kept.append(replace(face, zones=tuple(names)))
-        return kept
+    def assign_and_filter(self, heads: list[Head], shape: tuple[int, ...]) -> list[Head]:
+        """Return the heads with their zones filled in, leaving out those under a mask."""
+        return [self._assigned(h, shape) for h in heads if not self.is_masked(h.place, shape)]
+
+    def _assigned(self, head: Head, shape: tuple[int, ...]) -> Head:
+        zones = tuple(n for n, zone in self.outlines.items() if _contains(zone, head.place, shape))
+        return replace(head, zones=zones, face=head.face and replace(head.face, zones=zones))
 
     def masked(self, image: Image) -> Image:
         """Return the image with its masks blacked out, for people to see."""
@@ -47,9 +44,9 @@ class Zones:
             cv2.fillPoly(image, [np.rint(mask * image.shape[1::-1]).astype(np.int32)], (0, 0, 0))
         return image
 
-    def drawn(self, image: Image, faces: list[Face], scale: float = 1.0) -> Image:
-        """Return a masked copy, with zones and faces drawn. The image is `scale` times theirs."""
-        return draw_faces(draw_outlines(self.masked(image), self.outlines.values()), faces, scale)
+    def drawn(self, image: Image, heads: list[Head], scale: float = 1.0) -> Image:
+        """Return a masked copy, with zones and heads drawn. The image is `scale` times theirs."""
+        return draw_heads(draw_outlines(self.masked(image), self.outlines.values()), heads, scale)
 
 
 def _contains(outline: Array, pixel: Sequence[float], shape: tuple[int, ...]) -> bool:

@@ -1,4 +1,4 @@
-"""Draws faces on their image, for people to check."""
+"""Draws heads and faces on their image, for people to check."""
 
 from collections.abc import Iterable, Sequence
 
@@ -6,20 +6,24 @@ import cv2
 import numpy as np
 
 from barnsight.arrays import Array, Image
+from barnsight.bundle.landmarks import CORE
 from barnsight.vision.angles import Pose
 from barnsight.vision.captions import Captions
 from barnsight.vision.face import Face
+from barnsight.vision.head import Head, faces_of
 
 _SURE, _UNSURE, _INFERRED, _WHITE = (60, 230, 60), (0, 140, 255), (255, 220, 120), (255, 255, 255)
 _FORWARD, _UP, _LEFT, _ZONE = (60, 60, 255), (0, 220, 255), (255, 120, 40), (255, 90, 200)
-_EAR = (255, 255, 0)
+_EAR, _FACELESS = (255, 255, 0), (0, 230, 255)
 _SUBPIXEL_BITS = 4
 _STYLE = (cv2.LINE_AA, _SUBPIXEL_BITS)
 
 
-def draw_faces(image: Image, faces: Sequence[Face], scale: float = 1.0) -> Image:
-    """Return a copy with boxes, landmarks, pose and ears. `scale` maps the faces to this image."""
-    canvas = image.copy()
+def draw_heads(image: Image, heads: Sequence[Head], scale: float = 1.0) -> Image:
+    """Return a copy with boxes, landmarks, pose and ears. `scale` maps the heads to this image."""
+    canvas, faces = image.copy(), faces_of(heads)
+    for head in heads:
+        _draw_box(canvas, head, scale)
     for face in faces:
         _draw_face(canvas, face, scale)
     outlines = (scale * np.array([xy for *xy, _ in face.landmarks.values()]) for face in faces)
@@ -27,8 +31,8 @@ def draw_faces(image: Image, faces: Sequence[Face], scale: float = 1.0) -> Image
     # An ear's angle goes first, since it must stay near its ear.
     for face in faces:
         _write_ear_angles(captions, face, scale)
-    for face in faces:
-        _write_pose(captions, face, scale)
+    for head in heads:
+        _write_track_and_pose(captions, head, scale)
     return canvas
 
 
@@ -38,20 +42,24 @@ def draw_outlines(image: Image, outlines: Iterable[Array]) -> Image:
     return cv2.polylines(image.copy(), corners, True, _ZONE, 2, cv2.LINE_AA)
 
 
+def _draw_box(canvas: Image, head: Head, scale: float) -> None:
+    x, y, width, height = scale * np.array(head.box)
+    colour, line = _WHITE if head.face else _FACELESS, _line_width(max(width, height))
+    cv2.rectangle(canvas, _fixed(x, y), _fixed(x + width, y + height), colour, line, *_STYLE)
+
+
 def _draw_face(canvas: Image, face: Face, scale: float) -> None:
-    x, y, width, height = scale * np.array(face.box)
-    edge = max(width, height)
-    line = max(1, round(edge / 200))
-    cv2.rectangle(canvas, _fixed(x, y), _fixed(x + width, y + height), _WHITE, line, *_STYLE)
+    edge = scale * max(face.box[2:])
+    line = _line_width(edge)
     _draw_axes(canvas, _place(face, "nose", scale), face.pose, edge, line + 1)
     for side in _ear_captions(face):
         base, tip = (_place(face, f"{side}_ear_{part}", scale) for part in ("base", "tip"))
         cv2.line(canvas, _fixed(*base), _fixed(*tip), _EAR, line + 1, *_STYLE)
-    for point in face.landmarks.values():
-        if point.confidence is None:
-            colour, radius = _INFERRED, max(0.8, edge / 110)
-        else:
-            colour, radius = _SURE if point.confidence >= 0.5 else _UNSURE, max(1.8, edge / 55)
+    for index, point in enumerate(face.landmarks.values()):
+        colour = _INFERRED
+        if point.confidence is not None:
+            colour = _SURE if point.confidence >= 0.5 else _UNSURE
+        radius = max(1.8, edge / 55) if index < CORE else max(0.8, edge / 110)
         place = _fixed(scale * point.x, scale * point.y)
         cv2.circle(canvas, place, *_fixed(radius), colour, -1, *_STYLE)
 
@@ -79,14 +87,21 @@ def _write_ear_angles(captions: Captions, face: Face, scale: float) -> None:
         captions.write(text, _place(face, f"{side}_ear_tip", scale), edge, _font_size(edge), _EAR)
 
 
-def _write_pose(captions: Captions, face: Face, scale: float) -> None:
+def _write_track_and_pose(captions: Captions, head: Head, scale: float) -> None:
     """Write the track and the pose, or the track alone where a crowd leaves no room for both."""
-    x, y, width, height = scale * np.array(face.box)
+    x, y, width, height = scale * np.array(head.box)
     edge, above = max(width, height), np.array([x + width / 2, y])
-    pose = "y{:+d} p{:+d} r{:+d}".format(*map(round, face.pose))
-    for text in [pose] if face.track is None else [f"#{face.track} {pose}", f"#{face.track}"]:
+    texts = [] if head.track is None else [f"#{head.track}"]
+    if head.face:
+        pose = "y{:+d} p{:+d} r{:+d}".format(*map(round, head.face.pose))
+        texts.insert(0, " ".join([*texts, pose]))
+    for text in texts:
         if captions.write(text, above, 1.25 * edge, _font_size(edge), _WHITE):
             return
+
+
+def _line_width(head_pixels: float) -> int:
+    return max(1, round(head_pixels / 200))
 
 
 def _font_size(face_pixels: float) -> float:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from barnsight.bundle.landmarks import CORE, LANDMARKS
 from barnsight.vision.boxes import long_edge
-from barnsight.vision.head import Head
+from barnsight.vision.detection import Detection
 
 SIDES = ("left", "right")
 ELEVATION_MAX_YAW, SWEEP_MIN_YAW = 25, 45
@@ -65,7 +65,7 @@ def ear_angles(points: dict[str, complex], side: str) -> tuple[float, float]:
     return math.degrees(math.atan2(-aligned.imag, outwards)), 90 - abs(math.degrees(from_nose))
 
 
-def ears_of(head: Head, frame_shape: tuple[int, ...] | None = None) -> dict[str, Ear]:
+def ears_of(head: Detection, frame_shape: tuple[int, ...] | None = None) -> dict[str, Ear]:
     """Return each ear by side. Without the frame's shape, no point counts as at its edge."""
     size = long_edge(head.box)
     if size < _MIN_FACE_PIXELS:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from barnsight.bundle.landmarks import LANDMARKS
 from barnsight.vision.angles import Pose
+from barnsight.vision.detection import Detection
 from barnsight.vision.ears import Ear, ears_of
-from barnsight.vision.head import Head
 
 
 class Landmark(NamedTuple):
@@ -34,17 +34,16 @@ class Face:
     @classmethod
     def of(
         cls,
-        head: Head,
+        head: Detection,
         inferred: Collection[str],
         track: int | None = None,
         *,
         frame_shape: tuple[int, ...],
     ) -> "Face":
-        left, top, right, bottom = head.box.tolist()
         rows = zip(LANDMARKS, head.points.tolist(), head.confidences.tolist(), strict=True)
         landmarks = {
             name: Landmark(x, y, None if name in inferred else confidence)
             for name, (x, y), confidence in rows
         }
-        box = (left, top, right - left, bottom - top)
-        return cls(track, head.score, box, head.pose, landmarks, ears_of(head, frame_shape))
+        ears = ears_of(head, frame_shape)
+        return cls(track, head.face_score, head.corner_and_size, head.pose, landmarks, ears)

@@ -1,33 +1,37 @@
-"""A head, as the stages of the pipeline hand it on. `Face` is what users get in the end."""
+"""A head as users get it, with its face if it shows one."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 
-import numpy as np
-
-from barnsight.arrays import Array, Box, Points
-from barnsight.bundle.landmarks import CORE
-from barnsight.vision.angles import Pose
-from barnsight.vision.boxes import box_around
+from barnsight.vision.detection import Detection
+from barnsight.vision.face import Face
 
 
 @dataclass(frozen=True)
 class Head:
-    """One head at any stage after the pose net, in the pixels of the whole image."""
+    """A sheep's head that points any way, in the pixels of the upright, full-size image."""
 
+    track: int | None
     score: float
-    pose: Pose
-    points: Points
-    """If it shows no face, they only span its box, and its pose means nothing."""
-    confidences: Array
-    face_score: float = 1.0
+    box: tuple[float, float, float, float]
+    """x, y, width and height, around the ears and the nose."""
+    place: tuple[float, float]
+    """The point that zones and masks go by: the nose, or without a face the middle."""
+    face: Face | None = None
+    zones: tuple[str, ...] = ()
 
-    @cached_property
-    def box(self) -> Box:
-        return box_around(self.points[:CORE])
+    @classmethod
+    def of(
+        cls,
+        found: Detection,
+        inferred: Collection[str],
+        track: int | None = None,
+        *,
+        frame_shape: tuple[int, ...],
+    ) -> "Head":
+        face = Face.of(found, inferred, track, frame_shape=frame_shape) if found.has_face else None
+        return cls(track, found.score, found.corner_and_size, found.place, face)
 
 
-def boxes_of(heads: Sequence[Head]) -> Array:
-    """Return the heads' boxes as one array, (heads, 4)."""
-    return np.reshape([head.box for head in heads], (-1, 4))
+def faces_of(heads: Iterable[Head]) -> list[Face]:
+    return [head.face for head in heads if head.face]

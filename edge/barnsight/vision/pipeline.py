@@ -1,8 +1,8 @@
 """Finds the heads in one image: detector, pose net, species check, and the landmarks' trees."""
 
 import logging
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -11,18 +11,18 @@ from barnsight.arrays import Array, Image
 from barnsight.bundle.nets import Net
 from barnsight.system.quiet_log import QuietLog
 from barnsight.vision.boxes import NO_BOXES, apart_from, non_max_suppression
-from barnsight.vision.head import Head, boxes_of
+from barnsight.vision.detection import Detection, boxes_of
 from barnsight.vision.nets.detector import MAX_PROPOSALS, propose
 from barnsight.vision.nets.pose import predict, predict_with_flip
 from barnsight.vision.nets.species import SpeciesCheck
 from barnsight.vision.picture import Pixels
 
 MAX_FACES = MAX_PROPOSALS // 2
-"""In one frame. The other proposals leave room for those that turn out to be no face."""
-# The first pass has only the detector's rough box, so it drops just what is plainly no face.
+"""In one frame. The other proposals leave room for those that turn out to be no head."""
+# The first pass has only the detector's rough box, so it drops just what is plainly no head.
 _FIRST_PASS_SCORE = 0.1
 
-Align = Callable[[Pixels, Head], Head]
+Align = Callable[[Pixels, Detection], Detection]
 Found = TypeVar("Found")
 
 _log = QuietLog(logging.getLogger(__name__))
@@ -36,23 +36,42 @@ class Pipeline:
     pose: Net
     align: Align
     min_proposal_score: float
-    min_face_score: float
+    min_head_score: float
     species: SpeciesCheck | None = None
+    min_face_score: float = 0.0
 
-    def __call__(self, image: Image) -> list[Head]:
-        """Return every sheep face in a BGR image, in that image's pixels, the surest first.
+    def __call__(self, image: Image) -> list[Detection]:
+        """Return those of the image's `heads` that show a face."""
+        return self._sheep(image, filter(self.shows_face, self._candidates(image)))
+
+    def heads(self, image: Image) -> list[Detection]:
+        """Return every sheep's head in a BGR image, in that image's pixels, the surest first.
 
         This is the way of a photo. Video takes the same stages through `analyzer.Follower`.
         """
+        return self._sheep(image, self._candidates(image))
+
+    def shows_face(self, head: Detection) -> bool:
+        return head.face_score >= self.min_face_score
+
+    def measured(self, image: Pixels, head: Detection) -> Detection:
+        """Return the head with its landmarks refined, or marked as having no face."""
+        return self.align(image, head) if self.shows_face(head) else replace(head, has_face=False)
+
+    def _candidates(self, image: Image) -> list[Detection]:
         boxes, _ = propose(self.detector, image, self.min_proposal_score)
-        heads = within_limit(best(self.refine_proposals(image, boxes), self.min_face_score))
-        if self.species:
-            heads = [head for head in heads if self.species.margin(image, head.box) >= 0]
-        return [self.align(image, head) for head in heads]
+        return within_limit(best(self.refine_proposals(image, boxes), self.min_head_score))
+
+    def _sheep(self, image: Image, heads: Iterable[Detection]) -> list[Detection]:
+        return [
+            self.measured(image, head)
+            for head in heads
+            if not self.species or self.species.margin(image, head.box) >= 0
+        ]
 
     def refine_proposals(
-        self, image: Pixels, boxes: Array, rough: Sequence[Head] = (), taken: Array = NO_BOXES
-    ) -> list[Head]:
+        self, image: Pixels, boxes: Array, rough: Sequence[Detection] = (), taken: Array = NO_BOXES
+    ) -> list[Detection]:
         """Run the pose net on the detector's boxes, and again on crops centred on what it found.
 
         `rough` heads join for the second pass. Heads in the `taken` boxes are left out of it.
@@ -71,8 +90,8 @@ def within_limit(faces: list[Found]) -> list[Found]:
     return faces[:MAX_FACES]
 
 
-def best(heads: Sequence[Head], min_score: float) -> list[Head]:
-    """Return the heads that reach the score, each face once, the surest first."""
+def best(heads: Sequence[Detection], min_score: float) -> list[Detection]:
+    """Return the heads that reach the score, each once, the surest first."""
     heads = [head for head in heads if head.score >= min_score]
     scores = np.array([head.score for head in heads])
     return [

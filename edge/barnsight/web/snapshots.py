@@ -9,7 +9,7 @@ import cv2
 
 from barnsight.observing.zones import Zones
 from barnsight.vision.crops import shrink
-from barnsight.vision.face import Face
+from barnsight.vision.head import Head
 from barnsight.vision.picture import Pixels
 
 _MAX_PIXELS, _JPEG_QUALITY = 960, 80
@@ -21,15 +21,15 @@ class Snapshots:
 
     def __init__(self, zones: Zones, is_offline: Callable[[], object]) -> None:
         self._zones, self._is_offline, self._wanted_until = zones, is_offline, -math.inf
-        self._latest: tuple[int, Pixels, list[Face]] | None = None
+        self._latest: tuple[int, Pixels, list[Head]] | None = None
         self._count = 0
         self._drawing, self._drawn = threading.Lock(), (0, b"")
 
-    def offer(self, picture: Pixels, faces: list[Face]) -> None:
+    def offer(self, picture: Pixels, heads: list[Head]) -> None:
         """Keep the latest frame, unless nobody watches."""
         self._count += 1
         wanted = time.monotonic() < self._wanted_until
-        self._latest = (self._count, picture, faces) if wanted else None
+        self._latest = (self._count, picture, heads) if wanted else None
 
     def jpeg_other_than(self, seen: str, wait_seconds: float) -> tuple[int, bytes] | None:
         """Return a new frame's number and JPEG, if one comes in time. Viewers share a drawing."""
@@ -46,8 +46,8 @@ class Snapshots:
                 self._drawn = (latest[0], self._jpeg(*latest[1:]))
             return self._drawn
 
-    def _jpeg(self, picture: Pixels, faces: list[Face]) -> bytes:
+    def _jpeg(self, picture: Pixels, heads: list[Head]) -> bytes:
         scale = min(1, _MAX_PIXELS / max(picture.shape[:2]))
         height, width = (max(1, round(edge * scale)) for edge in picture.shape[:2])
-        image = self._zones.drawn(shrink(picture[:, :], width, height), faces, scale)
+        image = self._zones.drawn(shrink(picture[:, :], width, height), heads, scale)
         return cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY))[1].tobytes()

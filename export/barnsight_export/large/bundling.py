@@ -12,6 +12,7 @@ from barnsight.vision.ert.loading import load_partitions
 from barnsight_export.bundling import (
     check_nets,
     expected_outputs,
+    inherit_species,
     refuse_to_overwrite,
     write_card,
     write_manifest,
@@ -51,15 +52,12 @@ def _write(decoders: Decoders, folder: Path, name: str) -> Bundle:
     with drafting(folder) as draft:
         log.info("Fetching %s", DINOV2)
         nets = {net: with_backbone(net, decoder) for net, decoder in decoders.nets.items()}
-        entries = dict(manifest.nets)
-        for net, entry in manifest.nets.items():
-            if net in nets:
-                entries[net] = write_net(nets[net], net, DINOV2, decoders.min_scores[net], draft)
-            else:
-                for file in entry.files.values():
-                    (draft / file).write_bytes(shipped.read(file))
-        expected = shipped.arrays(manifest.self_check)
-        expected |= expected_outputs(nets, expected[f"pose.{INPUT}"])
+        entries = {
+            net: write_net(nets[net], net, DINOV2, decoders.min_scores[net], draft) for net in nets
+        }
+        entries["pose"].min_face_score = decoders.min_scores["face"]
+        expected = expected_outputs(nets, shipped.arrays(manifest.self_check)[f"pose.{INPUT}"])
+        inherit_species(shipped, draft, entries, expected)
         # The shipped partitions have trained on every other fold.
         folds = [fold for fold in decoders.held_out_folds if fold in manifest.held_out_folds]
         write_manifest(
@@ -67,6 +65,7 @@ def _write(decoders: Decoders, folder: Path, name: str) -> Bundle:
             load_partitions(shipped),
             expected,
             decoders.labelled,
+            decoders.by_people,
             name=name,
             nets=entries,
             yaw_limits=manifest.yaw_limits,

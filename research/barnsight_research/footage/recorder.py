@@ -17,7 +17,7 @@ from barnsight.observing.observer import Observer
 from barnsight.settings.camera import ViewSettings
 from barnsight.settings.daemon import FootageSettings
 from barnsight.system.clock import Moment
-from barnsight.vision.face import Face
+from barnsight.vision.head import Head
 from barnsight_research.footage.imports import ImportedClip, content_checksum, register_clip
 from barnsight_research.recording.writer import Recording
 
@@ -64,10 +64,10 @@ class FootageRecorder:
         )
         self._observer = Observer(view, 0)
 
-    def update(self, frame: Frame, faces: list[Face]) -> None:
+    def update(self, frame: Frame, heads: list[Head]) -> None:
         self._report_coverage(frame.seconds)
         was_live = self._observer.fault is None
-        self._record(self._observer.update(frame, faces, self._moment(frame.seconds)))
+        self._record(self._observer.update(frame, heads, self._moment(frame.seconds)))
         if was_live and (fault := self._observer.fault):
             log.warning("At %.0f s, %s. That time is not observed.", frame.seconds, fault)
         self._end = frame.seconds + frame.period_seconds

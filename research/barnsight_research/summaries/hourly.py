@@ -74,12 +74,12 @@ class HourlySums:
         """Return each subject's hours, by the Unix time of their start."""
         if self._animals:
             for hour in (hour for hours in self._hours.values() for hour in hours.values()):
-                # Her face shows that she was observed, also where the coverage was lost.
+                # Her head shows that she was observed, also where the coverage was lost.
                 hour.observed_seconds = max(hour.observed_seconds, hour.visit_seconds)
                 hour.tracked_seconds = max(hour.tracked_seconds, hour.visit_seconds)
         if crowded := {name: s for (name,), s in self._crowded_seconds.items() if s >= 1}:
             log.warning(
-                "For %.0f s more faces were in view than are listed, most of all with %s. "
+                "For %.0f s more heads were in view than are listed, most of all with %s. "
                 "That time counts for no animal.",
                 sum(crowded.values()),
                 max(crowded, key=crowded.__getitem__),
@@ -128,7 +128,7 @@ class HourlySums:
 
 
 def _crowded(parts: list[VisitPart]) -> dict[str, Timeline]:
-    """Return for each zone the timeline in which several faces may have been in it."""
+    """Return for each zone the timeline in which several heads may have been in it."""
     intervals: dict[str, dict[str, list[Interval]]] = defaultdict(lambda: defaultdict(list))
     for part in parts:
         for zone in part.seconds_seen:

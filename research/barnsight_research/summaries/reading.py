@@ -196,6 +196,8 @@ def _part(row: Row) -> VisitPart:
         means.append(mean or 0)
         sds.append(row.number(f"{name}_sd", *_DEGREES) or 0)
         measured.append(0 if mean is None else _seconds(row, seconds_column, seconds))
+    # A visit without `head_seconds` followed a face, whose pitch is known whenever it is seen.
+    seen_column = "head_seconds" if row.text("head_seconds") else "pitch_seconds"
     return VisitPart(
         time,
         uptime,
@@ -203,8 +205,7 @@ def _part(row: Row) -> VisitPart:
         track=row.text("track"),
         is_first=row.number("part", 0, _HUGE) == 1,
         interval=Interval(start, start + max(seconds, _MIN_SECONDS)),
-        # Pitch is known whenever a face is seen.
-        seconds_seen={"": _seconds(row, "pitch_seconds", seconds)},
+        seconds_seen={"": _seconds(row, seen_column, seconds)},
         means=means,
         sds=sds,
         measured_seconds=measured,

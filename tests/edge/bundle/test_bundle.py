@@ -11,8 +11,8 @@ from barnsight.bundle.bundle import SHIPPED, Bundle
 from barnsight.bundle.landmarks import LANDMARKS
 from barnsight.bundle.manifest import MANIFEST, Manifest, checksum
 from barnsight.vision.angles import Pose
+from barnsight.vision.detection import Detection
 from barnsight.vision.ert.loading import load_partitions
-from barnsight.vision.head import Head
 from testbed.commands import run
 from tests.support.footage import edit_arrays, edit_manifest, reseal
 
@@ -145,7 +145,7 @@ def format_2(bundle_copy):
 def test_format_2_gives_what_it_gave_when_written(format_2, level, pose, nose):
     assert Manifest.model_validate_json((FORMAT_2 / MANIFEST).read_text()).id == "own-6698e4"
     image = np.dstack([np.mgrid[:200, :300].prod(axis=0) % 50 + level] * 3).astype("u1")
-    head = Head(1, Pose(0, 0, 0), np.linspace([50, 40], [650, 440], 25), np.ones(25))
+    head = Detection(1, Pose(0, 0, 0), np.linspace([50, 40], [650, 440], 25), np.ones(25))
     found = Analyzer(format_2, "cpu").pipeline.align(image, head)
     assert found.pose == pytest.approx(pose, abs=0.05)
     assert found.points[6] == pytest.approx(nose, abs=0.05)

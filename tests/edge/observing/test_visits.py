@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from barnsight import Face, Pose
 from barnsight.observing.visits import VisitTracker
-from barnsight.vision.head import Head
+from barnsight.vision.detection import Detection
 from barnsight.vision.tracking.tracker import Tracker
 from tests.support.faces import face_at
 from tests.support.messages import visit_fields
@@ -29,7 +29,7 @@ def tracked(places):
     tracker = Tracker(itertools.count(1))
 
     def scene(now):
-        heads = [Head(1, Pose(0, 0, 0), SHAPE + place, np.ones(25)) for place in places(now)]
+        heads = [Detection(1, Pose(0, 0, 0), SHAPE + place, np.ones(25)) for place in places(now)]
         return [
             Face.of(head, (), track, frame_shape=(1080, 1920))
             for track, head in tracker.update(heads, now)

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from barnsight import Ear, Pose
 from barnsight.bundle.landmarks import LANDMARKS, MIRROR_ORDER
+from barnsight.vision.detection import Detection
 from barnsight.vision.ears import ears_of
-from barnsight.vision.head import Head
 
 
 def head(left=0, right=0, yaw=0, pitch=0, turn=1, unsure=None):
@@ -24,7 +24,9 @@ def head(left=0, right=0, yaw=0, pitch=0, turn=1, unsure=None):
         at[f"{side}_ear_tip"] = base + 30 * along
     points = turn * np.array([at.get(name, 0) for name in LANDMARKS])
     confidences = np.array([0.2 if name == unsure else 0.9 for name in LANDMARKS])
-    return Head(1, Pose(yaw, pitch, 0), np.column_stack([points.real, points.imag]), confidences)
+    return Detection(
+        1, Pose(yaw, pitch, 0), np.column_stack([points.real, points.imag]), confidences
+    )
 
 
 @given(st.floats(-120, 120), st.floats(-120, 120), st.floats(-3, 3), st.floats(1, 9))
@@ -41,7 +43,7 @@ def test_sweep_is_towards_the_nose_and_only_of_the_near_ear(tip, sweep):
     profile = head(yaw=80, pitch=-60)
     for name, place in (("right_ear_base", (0, 0)), ("nose", (80, 0)), ("right_ear_tip", tip)):
         profile.points[LANDMARKS.index(name)] = place
-    mirrored = Head(
+    mirrored = Detection(
         1, Pose(-80, 0, 0), (profile.points * [-1, 1])[MIRROR_ORDER], profile.confidences
     )
     assert ears_of(profile) == {"left": (None, None), "right": (None, pytest.approx(sweep))}

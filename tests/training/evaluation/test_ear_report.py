@@ -3,7 +3,7 @@ import tests.support.training  # noqa: F401  # isort: skip
 import numpy as np
 import pytest
 
-from barnsight.vision.head import Head
+from barnsight.vision.detection import Detection
 from barnsight_training.evaluation.ears import ear_report
 from barnsight_training.evaluation.scoring import Outcome
 from barnsight_training.labels.labelled import LabelledFace
@@ -19,7 +19,7 @@ def points(elevation):
 
 def test_a_band_gives_bias_limits_of_agreement_and_the_measured_share():
     face = LabelledFace.from_points(points(-50), np.full(25, 2))
-    heads = [Head(1, face.pose, points(degrees), np.ones(25)) for degrees in (-48, -44)]
+    heads = [Detection(1, face.pose, points(degrees), np.ones(25)) for degrees in (-48, -44)]
     whole = [(Outcome(face, head), (600, 600)) for head in [*heads, None]]
     report = ear_report([*whole, (Outcome(face, heads[0]), (200, 200))])
     spread = 1.96 * np.std([2, 2, 6, 6], ddof=1)

@@ -56,7 +56,9 @@ class Sampler:
             if not any(iou(box, face.box) > SAME_FACE_IOU for face in photo.faces)
         ]
         self._photos, self._negatives = photos, [*negatives, *marked]
-        in_flock = np.array([_FLOCK_WEIGHT if photo.faces or photo.unclear else 1 for photo in photos])
+        in_flock = np.array(
+            [_FLOCK_WEIGHT if photo.faces or photo.unclear else 1 for photo in photos]
+        )
         self._negative_shares = np.array([n.weight * in_flock[n.photo] for n in self._negatives])
         self._complete_shares = in_flock * [photo.complete for photo in photos]
 

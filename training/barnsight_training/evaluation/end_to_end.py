@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from barnsight.system.progress import counted
+from barnsight.vision.detection import boxes_of
 from barnsight.vision.pipeline import Pipeline
 from barnsight_training.evaluation import scoring
 from barnsight_training.evaluation.conditions import CONDITIONS, Scene, mirrored, turned
@@ -29,11 +30,12 @@ def evaluate(pipeline: Pipeline, photos: list[Photo], thorough: bool = True) -> 
     """
     without_ert = replace(pipeline, align=lambda _, head: head)
     outcomes: list[tuple[Photo, Outcome, Outcome]] = []
-    false_faces = {}
+    false_heads, found_heads = {}, []
     for photo in counted(photos, "Photos"):
-        coarse = scoring.match(photo.faces, heads := without_ert(photo.image))
-        false_faces[photo] = sum(photo.is_background(head.box) for head in heads)
-        for before in coarse:
+        heads = without_ert.heads(photo.image)
+        false_heads[photo] = sum(photo.is_background(head.box) for head in heads)
+        found_heads += scoring.found_heads(photo, boxes_of(heads), MIN_FACE_PIXELS)
+        for before in scoring.match(photo.faces, [head for head in heads if head.has_face]):
             after = Outcome(before.face, before.head and pipeline.align(photo.image, before.head))
             if not before.face.by_model or before.face.size >= MIN_FACE_PIXELS:
                 outcomes.append((photo, before, after))
@@ -44,8 +46,12 @@ def evaluate(pipeline: Pipeline, photos: list[Photo], thorough: bool = True) -> 
             report |= _by_band(source, *zip(*(row[1:] for row in rows), strict=True))
             ears = ear_report((after, photo.image.shape) for photo, _, after in rows)
             report |= {f"{source}.{group}": figures for group, figures in ears.items()}
+    if found_heads:
+        report["heads"] = {"heads": len(found_heads), "found": float(np.mean(found_heads))}
+    if further := scoring.further_point_figures([after for _, _, after in outcomes]):
+        report["further_points"] = further
     for name, sheepless in (("sheepless", True), ("beside_sheep", False)):
-        counts = [n for p, n in false_faces.items() if p.complete and p.sheepless == sheepless]
+        counts = [n for p, n in false_heads.items() if p.complete and p.sheepless == sheepless]
         if counts:
             report[name] = {"photos": len(counts), "false_per_100": 100 * sum(counts) / len(counts)}
     if thorough:
@@ -63,6 +69,9 @@ def _by_band(source: str, coarse: Sequence[Outcome], outcomes: Sequence[Outcome]
 
     report = {
         source: figures(True for _ in outcomes),
+        f"{source}.by_labelled_box": scoring.landmark_figures(
+            [Outcome(outcome.face.sized_by_box(), outcome.head) for outcome in outcomes]
+        ),
         f"{source}.pose": scoring.pose_figures(outcomes),
         f"{source}.confidence": scoring.confidence_figures(outcomes),
     }

@@ -7,13 +7,15 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from barnsight.arrays import Array
-from barnsight.bundle.landmarks import CORE
-from barnsight.vision.boxes import iou
-from barnsight.vision.head import Head
-from barnsight_training.labels.labelled import LabelledFace
+from barnsight.bundle.landmarks import CORE, LANDMARKS
+from barnsight.vision.boxes import iou, long_edge
+from barnsight.vision.detection import Detection, boxes_of
+from barnsight_training.labels.labelled import LabelledFace, Photo
+from barnsight_training.labels.template import densify, fit_template
 
 FOUND_IOU = 0.3
 SUCCESS_ERROR = 0.1
+_IS_CORE = np.arange(len(LANDMARKS)) < CORE
 
 Figures = dict[str, float]
 
@@ -23,7 +25,7 @@ class Outcome:
     """A labelled face, and the head that was matched to it."""
 
     face: LabelledFace
-    head: Head | None
+    head: Detection | None
     """None if the face was missed."""
 
     @property
@@ -39,14 +41,25 @@ class Outcome:
         return float(self.point_errors[self.face.judged].mean())
 
 
-def match(faces: Sequence[LabelledFace], heads: Sequence[Head]) -> list[Outcome]:
+def match(faces: Sequence[LabelledFace], heads: Sequence[Detection]) -> list[Outcome]:
     """Return one outcome for each face. A head is matched to one face at most."""
-    overlaps = np.array([iou(f.box, h.box) for f in faces for h in heads], float)
-    overlaps = overlaps.reshape(len(faces), len(heads))
+    found = _pairs(np.reshape([face.box for face in faces], (-1, 4)), boxes_of(heads))
+    return [Outcome(f, heads[found[i]] if i in found else None) for i, f in enumerate(faces)]
+
+
+def found_heads(photo: Photo, reported: Array, min_pixels: float) -> list[bool]:
+    """Return for each labelled head of that size whether a reported box of its own overlaps it."""
+    heads = [face.box for face in photo.faces] + [h.box for h in photo.heads_without_points]
+    found = _pairs(np.reshape(heads, (-1, 4)), reported)
+    return [index in found for index, box in enumerate(heads) if long_edge(box) >= min_pixels]
+
+
+def _pairs(labelled: Array, reported: Array) -> dict[int, int]:
+    """Return the index of the reported box that belongs to each labelled one, if any does."""
+    overlaps = iou(labelled[:, None], reported)
     overlaps[overlaps < FOUND_IOU] = 0
     pairs = zip(*linear_sum_assignment(overlaps, maximize=True), strict=True)
-    found = {face: heads[head] for face, head in pairs if overlaps[face, head]}
-    return [Outcome(face, found.get(index)) for index, face in enumerate(faces)]
+    return {label: report for label, report in pairs if overlaps[label, report]}
 
 
 def landmark_figures(outcomes: Sequence[Outcome]) -> Figures:
@@ -59,6 +72,20 @@ def landmark_figures(outcomes: Sequence[Outcome]) -> Figures:
     if found.any():
         figures["mne"] = errors[found].mean()
     return figures
+
+
+def further_point_figures(outcomes: Sequence[Outcome]) -> Figures:
+    """Return the error beyond the core points, and that of a template on the found core."""
+    errors = []
+    for face, head in ((outcome.face, outcome.head) for outcome in outcomes):
+        if head and (judged := face.visible & ~_IS_CORE).any():
+            template = densify(head.points, _IS_CORE, fit_template(head.points, _IS_CORE))
+            misses = np.linalg.norm([head.points, template] - face.points, axis=-1)
+            errors.append(misses[:, judged].mean(axis=1) / face.size)
+    if not errors:
+        return {}
+    mne, of_template = np.mean(errors, axis=0)
+    return {"faces": len(errors), "mne": mne, "mne_of_template": of_template}
 
 
 def pose_figures(outcomes: Sequence[Outcome]) -> Figures:

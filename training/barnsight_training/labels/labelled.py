@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from barnsight.arrays import Array, Box, Image, Points
-from barnsight.bundle.landmarks import CORE
+from barnsight.bundle.landmarks import CORE, LANDMARKS
 from barnsight.cameras.photos import read_photo
 from barnsight.vision import boxes
 from barnsight.vision.angles import Pose
@@ -39,6 +39,8 @@ class LabelledFace:
     misfit: float
     """How far the labelled points lie from the template on average, in face sizes."""
     synthetic: bool = False
+    further_by_model: bool = False
+    """Whether a model added points beyond the core to people's labels."""
 
     @classmethod
     def from_points(
@@ -73,6 +75,7 @@ class LabelledFace:
             points=np.where(new[:, None], rows[:, :2], self.points),
             labelled=self.labelled | new,
             visible=self.visible | (new & (rows[:, 2] == VISIBLE)),
+            further_by_model=True,
         )
 
     def sized_by_box(self) -> "LabelledFace":
@@ -188,3 +191,13 @@ def learnt_from_labels(faces: list[PhotoFace]) -> Array:
     return np.sum([face.labelled for _, face in faces], axis=0) > min(
         len(faces) / 2, _ENOUGH_LABELS
     )
+
+
+def labelled_by_people(faces: list[PhotoFace]) -> Array:
+    """Return, for each landmark, whether people have labelled it on any face."""
+    found = np.zeros(len(LANDMARKS), bool)
+    for _, face in faces:
+        if not face.by_model:
+            end = CORE if face.further_by_model else None
+            found[:end] |= face.labelled[:end]
+    return found

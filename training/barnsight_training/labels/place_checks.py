@@ -17,7 +17,7 @@ from barnsight.bundle.landmarks import CORE, MIRROR_ORDER
 from barnsight.cameras.photos import read_photo
 from barnsight.errors import BarnsightError
 from barnsight.vision.boxes import area, extent, intersection
-from barnsight.vision.head import Head, boxes_of
+from barnsight.vision.detection import Detection, boxes_of
 from barnsight.vision.nets.pose import predict
 from barnsight.vision.pipeline import Pipeline
 from barnsight_training.labels.labelled import LabelledFace, Photo
@@ -98,7 +98,7 @@ def _verdict(photo: Photo) -> _Verdict | None:
 
 
 def _cause(
-    faces: list[LabelledFace], found: list[Head], image: Image, unchanged: float
+    faces: list[LabelledFace], found: list[Detection], image: Image, unchanged: float
 ) -> _Verdict | None:
     """Return the simplest change that brings a labelled face onto a found one, if any does."""
     distances: dict[_Verdict, float] = {}
@@ -132,18 +132,18 @@ def _as_if_changed(
     yield _Verdict.STRETCHED, points * products / np.maximum(squares, 1)
 
 
-def _boxed(heads: list[Head], photo: Photo) -> Array:
+def _boxed(heads: list[Detection], photo: Photo) -> Array:
     """Return, for each head, whether the labels mark it with a box alone."""
     marked, boxes = np.reshape([*photo.unclear, *photo.look_alikes], (-1, 4)), boxes_of(heads)
     return intersection(boxes[:, None], marked).max(axis=1, initial=0) > area(boxes) / 2
 
 
-def _distances(faces: list[LabelledFace], heads: list[Head]) -> Array:
+def _distances(faces: list[LabelledFace], heads: list[Detection]) -> Array:
     """Return each labelled face's distance from each found head, as (faces, heads)."""
     return np.array([[_distance(face.points[:CORE], head) for head in heads] for face in faces])
 
 
-def _distance(points: Points, head: Head) -> float:
+def _distance(points: Points, head: Detection) -> float:
     gaps = np.linalg.norm(points - head.points[:CORE], axis=1)
     return float(gaps.mean() / extent(head.box).mean())
 

@@ -16,7 +16,7 @@ from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in, read_photo
 from barnsight.errors import BarnsightError, SettingsError
 from barnsight.system.progress import counted
 from barnsight.vision.boxes import extent
-from barnsight.vision.head import Head
+from barnsight.vision.detection import Detection
 from barnsight.vision.pipeline import Pipeline
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 PROPOSALS, CVAT_LABELS, CORRECTED = "proposals.json", "cvat-labels.json", "corrected.json"
 FOLDS_FILE, RECIPE = "folds.csv", "recipe.yaml"
 
-# Deleting a wrong proposal is quicker than placing a missed face.
+# Deleting a wrong proposal is quicker than placing a missed head.
 _MIN_SCORE = 0.5
 _FOLD_COUNT, _RUNS_OF_FRAMES = 5, 10
 # Each skeleton's points, where CVAT first shows them in a square of 100, and its edges.
@@ -37,11 +37,11 @@ _SKELETONS = {"sheep_face": (_FACE, _FACE_EDGES), "unclear_head": _BOX, "head_fr
 
 
 def write_proposals(pipeline: Pipeline, folder: Path, start_from: str) -> int:
-    """Write the proposals, CVAT's labels, the folds and a recipe. Return the number of faces."""
+    """Write the proposals, CVAT's labels, the folds and a recipe. Return the number of heads."""
     for name in (PROPOSALS, CVAT_LABELS, FOLDS_FILE, RECIPE):
         if (folder / name).exists():
             raise SettingsError(f"{folder / name} is there already. Remove it to propose again.")
-    generous = replace(pipeline, min_face_score=min(_MIN_SCORE, pipeline.min_face_score))
+    generous = replace(pipeline, min_head_score=min(_MIN_SCORE, pipeline.min_head_score))
     images: list[dict[str, Any]] = []
     faces, folds = [], {}
     paths = list(files_in(folder, PHOTO_SUFFIXES))
@@ -57,7 +57,7 @@ def write_proposals(pipeline: Pipeline, folder: Path, start_from: str) -> int:
         folds[name] = (1 + index * _RUNS_OF_FRAMES // len(paths)) % _FOLD_COUNT
         # Labels that began as a model's own points would flatter it in the comparison.
         if folds[name] != 0:
-            faces += [_annotation(head, images[-1]) for head in generous(image)]
+            faces += [_annotation(head, images[-1]) for head in generous.heads(image)]
     if not images:
         raise BarnsightError(f"{folder} holds no photos. Fill it with `edge-export gather`.")
     coco = {
@@ -94,15 +94,18 @@ def write_proposals(pipeline: Pipeline, folder: Path, start_from: str) -> int:
     return len(faces)
 
 
-def _annotation(head: Head, image: dict[str, Any]) -> dict[str, Any]:
+def _annotation(head: Detection, image: dict[str, Any]) -> dict[str, Any]:
     inside = ((head.points >= 0) & (head.points <= (image["width"], image["height"]))).all(axis=1)
     flags = 1 + (inside & (head.confidences >= 0.5))[:CORE]
-    rows = zip(head.points[:CORE].round(1).tolist(), flags.tolist(), strict=True)
+    points, category = head.points[:CORE], "sheep_face"
+    if not head.has_face:
+        points, flags, category = head.box.reshape(2, 2), np.array([2, 2]), "unclear_head"
+    rows = zip(points.round(1).tolist(), flags.tolist(), strict=True)
     return {
         "image_id": image["id"],
-        "category_id": 1,
+        "category_id": list(_SKELETONS).index(category) + 1,
         "keypoints": [value for point, flag in rows for value in (*point, flag)],
-        "num_keypoints": CORE,
+        "num_keypoints": len(points),
         "bbox": np.round([*head.box[:2], *extent(head.box)], 1).tolist(),
         "area": round(float(extent(head.box).prod())),
         "iscrowd": 0,

@@ -20,15 +20,18 @@ DECODERS = "decoders.npz"
 class Decoders:
     nets: dict[str, AnyNet]
     min_scores: dict[str, float]
+    """Of each net, and of a `face`."""
     labelled: Array
     """For each landmark, whether it was trained on labels."""
+    by_people: Array
     held_out_folds: tuple[int, ...]
 
     def save(self, path: Path) -> None:
         """Write plain arrays. Kernels and matrices, nearly all of the size, go in FP16."""
         arrays = {"labelled": self.labelled, "held_out_folds": np.array(self.held_out_folds, int)}
+        arrays["by_people"] = self.by_people
+        arrays |= {f"{name}.min_score": np.array(x) for name, x in self.min_scores.items()}
         for name, net in self.nets.items():
-            arrays[f"{name}.min_score"] = np.array(self.min_scores[name])
             for key, tensor in net.state_dict().items():
                 halved = key.endswith("weight") and tensor.ndim > 1
                 arrays[f"{name}.{key}"] = (tensor.half() if halved else tensor).cpu().numpy()
@@ -44,9 +47,9 @@ class Decoders:
                 for name, net in nets.items():
                     state = {key: torch.tensor(arrays[f"{name}.{key}"]) for key in net.state_dict()}
                     net.load_state_dict(state)
-                min_scores = {name: float(arrays[f"{name}.min_score"]) for name in nets}
+                min_scores = {name: float(arrays[f"{name}.min_score"]) for name in (*nets, "face")}
                 folds = tuple(arrays["held_out_folds"].tolist())
-                return cls(nets, min_scores, arrays["labelled"], folds)
+                return cls(nets, min_scores, arrays["labelled"], arrays["by_people"], folds)
         except (BadZipFile, EOFError, KeyError, OSError, RuntimeError, ValueError) as error:
             raise BarnsightError(
                 f"{path} holds no decoders that this version can use ({first_line(error)}). "

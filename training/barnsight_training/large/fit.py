@@ -13,7 +13,7 @@ from barnsight.system.progress import counted
 from barnsight.vision.boxes import box_at, long_edge
 from barnsight.vision.nets.detector import FACE_PIXELS
 from barnsight_training.augment.sampling import HardNegative, Sampler, refuse_without_background
-from barnsight_training.labels.labelled import Photo, faces_in, learnt_from_labels
+from barnsight_training.labels.labelled import Photo, faces_in, labelled_by_people
 from barnsight_training.large.decoders import DECODERS, Decoders
 from barnsight_training.large.features import FeatureCache
 from barnsight_training.large.nets import WINDOW_PIXELS, new_decoder
@@ -53,8 +53,9 @@ def fit_large(recipe: LargeRecipe, data: Path, folder: Path) -> None:
         cache.fill(sampler)
         nets[name] = _train_decoder(run, name, cache, device)
     min_scores = {name: recipe.net(name).min_score for name in nets}
-    labelled = learnt_from_labels(faces_in(photos))
-    Decoders(nets, min_scores, labelled, recipe.held_out_folds).save(folder / DECODERS)
+    min_scores["face"] = recipe.pose.min_face_score
+    by_people, folds = labelled_by_people(faces_in(photos)), recipe.held_out_folds
+    Decoders(nets, min_scores, sampler.labelled, by_people, folds).save(folder / DECODERS)
 
 
 def _negatives(run: LargeRun, photos: list[Photo]) -> list[HardNegative]:

@@ -12,5 +12,6 @@ class SpeciesRecipe(Recipe):
 
     lookalikes: tuple[Path, ...] = Field(min_length=1)
     min_score: float = Field(0.4, gt=0, lt=1)
-    min_face_score: float = Field(0.95, gt=0, lt=1)
+    min_face_score: float = Field(0, ge=0, lt=1)
+    """Zero keeps the bundle's own."""
     steps: PositiveInt = 2000

@@ -9,8 +9,8 @@ import numpy as np
 from barnsight.arrays import Array, Image, Points
 from barnsight.bundle.landmarks import MIRROR_ORDER
 from barnsight.vision.crops import Window
+from barnsight.vision.detection import Detection
 from barnsight.vision.ert.cascade import Cascade
-from barnsight.vision.head import Head
 from barnsight.vision.picture import Pixels
 
 ERT_PIXELS = 240
@@ -30,7 +30,7 @@ class Aligner:
     partitions: Sequence[Cascade]
     yaw_limits: Sequence[float]
 
-    def __call__(self, image: Pixels, head: Head) -> Head:
+    def __call__(self, image: Pixels, head: Detection) -> Detection:
         """Return the head refined. Near a limit two partitions blend, so a turn makes no jump."""
         window = Window.on_face(head.box, ERT_FACE_PIXELS, ERT_PIXELS)
         crop, start = grey(window.cut(image)), window.from_image(head.points)

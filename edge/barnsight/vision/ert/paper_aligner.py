@@ -15,9 +15,9 @@ from barnsight.bundle.nets import Net
 from barnsight.vision.angles import Pose
 from barnsight.vision.boxes import box_around, box_at, centre, long_edge
 from barnsight.vision.crops import Window, stretched
+from barnsight.vision.detection import Detection
 from barnsight.vision.ert.aligner import ERT_FACE_PIXELS, ERT_PIXELS, grey
 from barnsight.vision.ert.cascade import Cascade
-from barnsight.vision.head import Head
 from barnsight.vision.picture import Pixels
 
 # In face sizes. A point this far from the pose net's own keeps half of that one's confidence.
@@ -33,7 +33,7 @@ class PaperAligner:
     yaw_limits: Sequence[float]
     conventions: Conventions
 
-    def __call__(self, image: Pixels, head: Head) -> Head:
+    def __call__(self, image: Pixels, head: Detection) -> Detection:
         pose = self.pose(image, head.box)
         placed = self.points(image, head.box, pose.yaw)
         moves = placed[:CORE] - head.points[:CORE]

@@ -1,4 +1,4 @@
-"""Proposes boxes that may hold a face, by running a centre heat map net over an image pyramid."""
+"""Proposes boxes that may hold a head, by running a centre heat map net over an image pyramid."""
 
 from collections.abc import Iterator
 

@@ -10,7 +10,7 @@ import numpy as np
 from barnsight.arrays import Array, Points
 from barnsight.bundle.landmarks import CORE
 from barnsight.vision.crops import Window
-from barnsight.vision.head import Head
+from barnsight.vision.detection import Detection
 
 _PATCH_PIXELS, _FACE_PIXELS = 112, 64
 _FLOW = {
@@ -35,13 +35,13 @@ class FlowTemplate:
     contrast: float
     window: Window
     """The view of the latest frame that is most like the patch."""
-    head: Head
+    head: Detection
     """In the latest frame."""
     measured_at: float
     unchanged: bool = True
 
     @classmethod
-    def of(cls, grey: Array, head: Head, seconds: float) -> "FlowTemplate":
+    def of(cls, grey: Array, head: Detection, seconds: float) -> "FlowTemplate":
         window = Window.on_face(head.box, _FACE_PIXELS, _PATCH_PIXELS)
         patch, margin = window.cut(grey), (_PATCH_PIXELS - _FACE_PIXELS) // 2
         contrast = float(patch[margin:-margin, margin:-margin].std())

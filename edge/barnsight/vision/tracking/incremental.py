@@ -6,7 +6,7 @@ import numpy as np
 
 from barnsight.arrays import Array
 from barnsight.vision.boxes import NO_BOXES, apart_from, iou, non_max_suppression
-from barnsight.vision.head import Head, boxes_of
+from barnsight.vision.detection import Detection, boxes_of
 from barnsight.vision.nets.detector import propose
 from barnsight.vision.nets.pose import predict_with_flip
 from barnsight.vision.picture import Picture
@@ -36,7 +36,7 @@ class IncrementalDetector:
         self._near_misses = NearMissRetries()
         self._templates: list[FlowTemplate] = []
 
-    def heads(self, picture: Picture, seconds: float) -> list[Head]:
+    def heads(self, picture: Picture, seconds: float) -> list[Detection]:
         """Return the heads in the frame taken at that time, the surest first."""
         tracked = [template.tracked(picture.grey) for template in self._templates]
         kept, rejected, rough = self._redetect(picture, seconds, tracked)
@@ -47,7 +47,7 @@ class IncrementalDetector:
             return []
         faces = list(kept)
         for head in self._pipeline.refine_proposals(picture, boxes, rough, taken):
-            if head.score >= self._pipeline.min_face_score:
+            if head.score >= self._pipeline.min_head_score:
                 faces.append(self._template(picture, head, seconds))
             else:
                 rejected.append(head)
@@ -61,18 +61,18 @@ class IncrementalDetector:
 
     def _redetect(
         self, picture: Picture, seconds: float, templates: list[FlowTemplate]
-    ) -> tuple[list[FlowTemplate], list[Head], list[Head]]:
+    ) -> tuple[list[FlowTemplate], list[Detection], list[Detection]]:
         """Run the pose net on the faces that are due. Return the kept, rejected and off-centre."""
         kept: list[FlowTemplate] = []
         due: list[FlowTemplate] = []
         for template in templates:
             fresh = template.unchanged and seconds < template.measured_at + _REDETECT_SECONDS
             (kept if fresh else due).append(template)
-        rejected: list[Head] = []
-        off_centre: list[Head] = []
+        rejected: list[Detection] = []
+        off_centre: list[Detection] = []
         heads = predict_with_flip(self._pipeline.pose, picture, [each.head.box for each in due])
         for template, head in zip(due, heads, strict=True):
-            min_score = self._pipeline.min_face_score
+            min_score = self._pipeline.min_head_score
             if template.unchanged:
                 odds = min_score / (1 - min_score) / _MOTIONLESS_ODDS
                 min_score = odds / (1 + odds)
@@ -92,8 +92,8 @@ class IncrementalDetector:
         boxes, _ = propose(self._pipeline.detector, picture[:, :], score, search.regions)
         return boxes[apart_from(boxes, taken)]
 
-    def _template(self, picture: Picture, head: Head, seconds: float) -> FlowTemplate:
-        return FlowTemplate.of(picture.grey, self._pipeline.align(picture, head), seconds)
+    def _template(self, picture: Picture, head: Detection, seconds: float) -> FlowTemplate:
+        return FlowTemplate.of(picture.grey, self._pipeline.measured(picture, head), seconds)
 
 
 def _boxes(templates: Sequence[FlowTemplate]) -> Array:

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 from barnsight.arrays import Array
 from barnsight.vision.boxes import apart_from
-from barnsight.vision.head import Head, boxes_of
+from barnsight.vision.detection import Detection, boxes_of
 
 _NEAR_MISS_SCORE = 0.7
 _FIRST_WAIT_SECONDS, _MAX_WAIT_SECONDS = 0.35, 30.0
 
 
 class _Retry(NamedTuple):
-    head: Head
+    head: Detection
     wait_seconds: float
     due: float
 
@@ -23,10 +23,10 @@ class NearMissRetries:
     def __init__(self) -> None:
         self._retries: list[_Retry] = []
 
-    def due(self, seconds: float) -> list[Head]:
+    def due(self, seconds: float) -> list[Detection]:
         return [retry.head for retry in self._retries if seconds >= retry.due]
 
-    def update(self, rejected: Sequence[Head], faces: Array, seconds: float) -> None:
+    def update(self, rejected: Sequence[Detection], faces: Array, seconds: float) -> None:
         """Schedule a frame's near misses, and drop those that now lie in the boxes of `faces`."""
         misses = [head for head in rejected if head.score >= _NEAR_MISS_SCORE]
         if not (misses or self._retries):

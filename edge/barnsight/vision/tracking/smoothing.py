@@ -7,7 +7,7 @@ import numpy as np
 
 from barnsight.vision.angles import Pose
 from barnsight.vision.boxes import long_edge
-from barnsight.vision.head import Head
+from barnsight.vision.detection import Detection
 
 _TIME_CONSTANT_SECONDS = 1.0
 # The size of change that starts to count as movement. The lag never exceeds half of it.
@@ -16,7 +16,7 @@ _POINT_SHIFT, _UNSURE_POINT_SHIFT = 0.04, 0.15
 _TURN_DEGREES = 4.0
 
 
-def smooth(before: Head, now: Head, elapsed_seconds: float) -> Head:
+def smooth(before: Detection, now: Detection, elapsed_seconds: float) -> Detection:
     """Return `now` blended with `before`, whose weight falls with its age and with movement."""
     weight = math.exp(-elapsed_seconds / _TIME_CONSTANT_SECONDS)
     shifts = now.points - before.points

@@ -7,7 +7,7 @@ import cv2
 
 from barnsight.arrays import Array
 from barnsight.vision.crops import Window
-from barnsight.vision.head import Head
+from barnsight.vision.detection import Detection
 from barnsight.vision.nets.species import SpeciesCheck
 from barnsight.vision.picture import Picture
 from barnsight.vision.tracking.tracker import OUTAGE_SECONDS
@@ -61,8 +61,8 @@ class SpeciesFilter:
         self._verdicts: dict[int, _Verdict] = {}
 
     def update(
-        self, picture: Picture, tracked: list[tuple[int, Head]], seconds: float
-    ) -> list[tuple[int, Head]]:
+        self, picture: Picture, tracked: list[tuple[int, Detection]], seconds: float
+    ) -> list[tuple[int, Detection]]:
         """Return the sheep among the tracker's heads, each after the number to report it by."""
         sheep = []
         for track, head in tracked:

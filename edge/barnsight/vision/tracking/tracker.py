@@ -7,7 +7,7 @@ import numpy as np
 
 from barnsight.arrays import Array
 from barnsight.vision.boxes import centre, extent
-from barnsight.vision.head import Head
+from barnsight.vision.detection import Detection
 from barnsight.vision.tracking.smoothing import smooth
 
 UNSEEN_SECONDS = 1.5
@@ -23,7 +23,7 @@ _AMBIGUITY_MARGIN = 0.15
 @dataclass(frozen=True)
 class _Track:
     number: int
-    head: Head
+    head: Detection
     seen: float
     velocity: Array
 
@@ -36,7 +36,7 @@ class Tracker:
         self._tracks: list[_Track] = []
         self._last_update = -np.inf
 
-    def update(self, heads: list[Head], seconds: float) -> list[tuple[int, Head]]:
+    def update(self, heads: list[Detection], seconds: float) -> list[tuple[int, Detection]]:
         """Return the heads of the frame at that time, each after its track's number."""
         # A slow camera's track lives from one frame to the next, but not through an outage.
         since = max(min(seconds - UNSEEN_SECONDS, self._last_update), seconds - OUTAGE_SECONDS)
@@ -58,15 +58,15 @@ class Tracker:
     def forget(self) -> None:
         self._tracks = []
 
-    def _continued(self, track: _Track, head: Head, seconds: float) -> _Track:
+    def _continued(self, track: _Track, head: Detection, seconds: float) -> _Track:
         elapsed = max(seconds - track.seen, 1e-3)
         velocity = (centre(head.box) - centre(track.head.box)) / elapsed
-        if self._smoothing:
+        if self._smoothing and head.has_face == track.head.has_face:
             head = smooth(track.head, head, elapsed)
         return _Track(track.number, head, seconds, (velocity + track.velocity) / 2)
 
 
-def _distances(tracks: list[_Track], heads: list[Head], seconds: float) -> Array:
+def _distances(tracks: list[_Track], heads: list[Detection], seconds: float) -> Array:
     """Return how far each head (column) is from each track (row), if that moved on or stopped."""
     was, now = np.array([[track.head.box] for track in tracks]), np.array([h.box for h in heads])
     edges, new_edges = (np.maximum(extent(boxes).max(axis=-1), 1.0) for boxes in (was, now))

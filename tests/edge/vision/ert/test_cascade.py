@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from barnsight.vision.angles import Pose
+from barnsight.vision.detection import Detection
 from barnsight.vision.ert.aligner import Aligner
 from barnsight.vision.ert.cascade import Cascade
-from barnsight.vision.head import Head
 
 POINTS, PIXELS, TREES = 6, 12, 5
 
@@ -117,6 +117,6 @@ def test_the_yaw_picks_a_partition_and_a_left_turn_is_mirrored(yaw, step):
 
     points = np.random.default_rng(0).uniform(50, 150, (25, 2))
     points[:2] = [[20, 20], [180, 180]]  # at the scale of the crop
-    head = Head(1, Pose(yaw, 0, 0), points, np.ones(25))
+    head = Detection(1, Pose(yaw, 0, 0), points, np.ones(25))
     aligned = Aligner([Nudge(1), Nudge(2), Nudge(3)], [15, 40])(np.zeros((200, 200, 3), "u1"), head)
     assert aligned.points == pytest.approx(points + np.array([step, 0]))

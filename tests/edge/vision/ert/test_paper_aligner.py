@@ -8,12 +8,12 @@ from barnsight.bundle.landmarks import CORE, LANDMARKS, MIRROR_ORDER
 from barnsight.vision.angles import Pose
 from barnsight.vision.boxes import box_around
 from barnsight.vision.crops import stretched
+from barnsight.vision.detection import Detection
 from barnsight.vision.ert.paper_aligner import PaperAligner, dlib_grey
-from barnsight.vision.head import Head
 
 POINTS = np.random.default_rng(0).uniform([100, 60], [260, 160], (25, 2))
 POINTS[:2] = [[100, 60], [260, 160]]
-HEAD = Head(0.9, Pose(0, 0, 0), POINTS, np.full(25, 0.8))
+HEAD = Detection(0.9, Pose(0, 0, 0), POINTS, np.full(25, 0.8))
 IMAGE = np.zeros((240, 400, 3), "u1")
 IMAGE[90:95, 130:135] = 255
 
@@ -84,7 +84,7 @@ def test_hopenets_turn_order_keeps_the_nose_where_hopenet_draws_it(yaw, pitch):
 def test_a_face_beyond_the_frame_or_a_net_that_gives_nan_does_not_raise(from_dlib):
     partition = Fixed(POINTS[:CORE])
     partition.from_dlib = from_dlib
-    beyond = Head(0.9, HEAD.pose, POINTS - 5000, HEAD.confidences)
+    beyond = Detection(0.9, HEAD.pose, POINTS - 5000, HEAD.confidences)
     found = aligner((np.nan, np.inf, 0), [partition], facing="right")(IMAGE, beyond)
     assert np.isfinite([*found.pose, *found.points.ravel()]).all()
 

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 import numpy as np
 
 from barnsight.vision.angles import Pose
-from barnsight.vision.head import Head
+from barnsight.vision.detection import Detection
 from barnsight.vision.tracking.species_filter import SpeciesFilter
 
-HEAD = Head(1, Pose(0, 0, 0), np.linspace([0, 0], [90, 90], 25), np.ones(25))
+HEAD = Detection(1, Pose(0, 0, 0), np.linspace([0, 0], [90, 90], 25), np.ones(25))
 
 
 def picture(margin, level=100):

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 
 from barnsight.vision.angles import Pose
-from barnsight.vision.head import Head
+from barnsight.vision.detection import Detection
 from barnsight.vision.tracking.tracker import Tracker
 
 SHAPE = np.resize([[0.0, 0], [100, 100], [50, 20]], (25, 2))
 
 
 def head(x, y=0, yaw=0):
-    return Head(1, Pose(yaw, 0, 0), SHAPE + np.array([x, y]), np.ones(25))
+    return Detection(1, Pose(yaw, 0, 0), SHAPE + np.array([x, y]), np.ones(25))
 
 
 def numbers(timeline, fps=5):

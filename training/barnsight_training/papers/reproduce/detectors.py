@@ -13,7 +13,7 @@ from numpy.random import Generator
 from barnsight.arrays import Array, Image
 from barnsight.vision.boxes import box_at, centre, extent, intersection, iou
 from barnsight.vision.crops import Window, shrink
-from barnsight.vision.head import boxes_of
+from barnsight.vision.detection import boxes_of
 from barnsight.vision.nets.detector import propose
 from barnsight_training.evaluation.scoring import FOUND_IOU
 from barnsight_training.papers.reproduce.dlib_models import box_of, rectangle

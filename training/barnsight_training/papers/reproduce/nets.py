@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from barnsight import Analyzer
-from barnsight.vision.head import Head
+from barnsight.vision.detection import Detection
 from barnsight.vision.nets.pose import predict, predict_with_flip
 from barnsight.vision.pipeline import Pipeline
 from barnsight_training.evaluation.scoring import Outcome
@@ -25,7 +25,7 @@ def shipped_pipeline() -> Pipeline:
     return Analyzer(backend="cpu", precision="fp32", threads=1).pipeline
 
 
-def head_in_labelled_box(pipeline: Pipeline, photo: Photo, face: LabelledFace) -> Head:
+def head_in_labelled_box(pipeline: Pipeline, photo: Photo, face: LabelledFace) -> Detection:
     """Run the pose net's two passes, with the labelled box in place of the detector's."""
     (rough,) = predict(pipeline.pose, photo.image, [face.labelled_box])
     return predict_with_flip(pipeline.pose, photo.image, [rough.box])[0]

@@ -9,9 +9,9 @@ from numpy.random import Generator, default_rng
 
 from barnsight.bundle.landmarks import CORE
 from barnsight.vision.boxes import box_around, extent
+from barnsight.vision.detection import Detection
 from barnsight.vision.ert.aligner import Aligner
 from barnsight.vision.ert.cascade import Cascade
-from barnsight.vision.head import Head
 from barnsight_training.ert.partitions import draw_samples, sampler_between, train_on
 from barnsight_training.ert.trainer import Samples
 from barnsight_training.evaluation.scoring import Outcome
@@ -53,7 +53,7 @@ def compare(study: Study) -> None:
         return copies(training, ErtRecipe()), copies(validation, fewer)
 
     @cache
-    def test_heads() -> list[tuple[Photo, LabelledFace, Head]]:
+    def test_heads() -> list[tuple[Photo, LabelledFace, Detection]]:
         faces = study.faces(lambda fold: fold == TEST_FOLD)
         return [(photo, face, head_in_labelled_box(pipeline, photo, face)) for photo, face in faces]
 
