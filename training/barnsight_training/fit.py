@@ -18,6 +18,7 @@ from barnsight.vision.pipeline import Pipeline
 from barnsight_training.augment.composites import composite
 from barnsight_training.augment.sampling import HardNegative, Sampler, refuse_without_background
 from barnsight_training.augment.swivel import swivelled_copies
+from barnsight_training.augment.turned_away import turned_away_copies
 from barnsight_training.ert.partitions import train_partition
 from barnsight_training.labels.labelled import (
     Photo,
@@ -92,9 +93,10 @@ def _photos(run: Run, data: Path) -> list[Photo]:
 
 @cache
 def _with_copies(run: Run, data: Path) -> list[Photo]:
-    """Return the photos and then their rotated copies, so that no photo's number changes."""
+    """Return the photos and then their altered copies, so that no photo's number changes."""
     rng, photos = np.random.default_rng(run.recipe.seed), _photos(run, data)
-    return photos + swivelled_copies(rng, photos, run.recipe.swivelled_copies)
+    swivelled = swivelled_copies(rng, photos, run.recipe.swivelled_copies)
+    return photos + swivelled + turned_away_copies(rng, photos)
 
 
 def _negatives_path(run: Run, rounds_done: int) -> Path:

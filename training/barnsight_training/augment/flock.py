@@ -1,5 +1,7 @@
 """Puts portraits into a flock: heads cut out along their landmarks, and set against wool."""
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 from numpy.random import Generator
@@ -14,9 +16,14 @@ _CIRCLE = np.array([(np.cos(angle), np.sin(angle)) for angle in np.arange(16) * 
 
 def silhouette(points: Points, edge: int, margin: float) -> Array:
     """Return the mask of a head and its ears in a square crop, grown by `margin` of its size."""
-    mask = np.zeros((edge, edge), np.uint8)
     thickness = max(1, round(2 * margin * long_edge(box_around(points))))
-    for part in (points[RIGID], *points[EARS]):
+    return hulls([points[RIGID], *points[EARS]], edge, thickness)
+
+
+def hulls(parts: Iterable[Points], edge: int, thickness: int) -> Array:
+    """Return the mask of the parts' convex hulls, with an outline of that thickness."""
+    mask = np.zeros((edge, edge), np.uint8)
+    for part in parts:
         hull = cv2.convexHull(np.rint(part).astype(np.int32))
         cv2.fillConvexPoly(mask, hull, 1)
         cv2.polylines(mask, [hull], True, 1, thickness)

@@ -13,6 +13,7 @@ from barnsight.system.progress import counted
 from barnsight.vision.boxes import box_at, long_edge
 from barnsight.vision.nets.detector import FACE_PIXELS
 from barnsight_training.augment.sampling import HardNegative, Sampler, refuse_without_background
+from barnsight_training.augment.turned_away import turned_away_copies
 from barnsight_training.labels.labelled import Photo, faces_in, labelled_by_people
 from barnsight_training.large.decoders import DECODERS, Decoders
 from barnsight_training.large.features import FeatureCache
@@ -46,7 +47,8 @@ def fit_large(recipe: LargeRecipe, data: Path, folder: Path) -> None:
     run = LargeRun.start(folder, recipe, every)
     device = "cuda" if torch.cuda.is_available() else "cpu"
     log.info("Training on %d faces in %d photos, on %s", len(faces_in(photos)), len(photos), device)
-    sampler = Sampler(photos, _negatives(run, photos))
+    copies = turned_away_copies(np.random.default_rng(recipe.seed), photos)
+    sampler = Sampler(photos + copies, _negatives(run, photos))
     nets = {}
     for name in WINDOW_PIXELS:
         cache = FeatureCache(recipe, name, folder, device)

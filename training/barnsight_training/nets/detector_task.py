@@ -19,7 +19,7 @@ from barnsight_training.labels.labelled import Photo
 from barnsight_training.nets.architectures import DetectorNet
 
 TILE_PIXELS = 160
-_BOXED_HEAD_SHARE = 0.45
+_BOXED_HEAD_SHARE = 0.5
 _CELLS = TILE_PIXELS // CELL_PIXELS
 _CELL_MIDDLES = (np.mgrid[:_CELLS, :_CELLS][::-1].transpose(1, 2, 0) + 0.5) * CELL_PIXELS - 0.5
 
@@ -87,7 +87,7 @@ def _head_view(rng: Generator, sampler: Sampler, to_paste: bool) -> tuple[Tile, 
 
 def _other_view(rng: Generator, sampler: Sampler, to_paste: bool) -> tuple[Tile, Array]:
     """Return a tile with wool or a look-alike in it, and a mask around that."""
-    photo, box = sampler.wool(rng) if rng.random() < 0.35 else sampler.background(rng, 0.7)
+    photo, box = sampler.wool(rng) if rng.random() < 0.45 else sampler.background(rng, 0.7)
     return _oval_view(rng, photo, box, to_paste, min_size=0.8)
 
 

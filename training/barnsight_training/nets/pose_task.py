@@ -60,7 +60,7 @@ def _head_example(rng: Generator, sampler: Sampler) -> tuple[Image, Box, bool]:
 
 
 def _other_example(rng: Generator, sampler: Sampler) -> Image:
-    photo, box = sampler.wool(rng) if rng.random() < 0.1 else sampler.background(rng, 0.85)
+    photo, box = sampler.wool(rng) if rng.random() < 0.2 else sampler.background(rng, 0.85)
     image, middle = _crop(rng, photo, box), box_at(np.full(2, CROP_PIXELS / 2), CROP_FACE_PIXELS)
     if rng.random() < _DARK_SHARE / 2:
         image = flock.darkened(rng, image, flock.oval(rng, middle, CROP_PIXELS, 0.5, 1), 7)
