@@ -1,6 +1,11 @@
 # The recipe of the shipped bundle's species net. docs/training.md explains each key.
 labels: [sheep-faces/faces.json]
-model_labels: [model-labelled.json, ears-model-labelled.json, heads-model-labelled.json]
+bodies: [sheep-side/bodies.json]
+model_labels:
+  - model-labelled.json
+  - ears-model-labelled.json
+  - heads-model-labelled.json
+  - flocks-model-labelled.json
 sheepless: [no-sheep]
 folds: folds.csv
 held_out_folds: [0]

@@ -8,9 +8,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from barnsight.arrays import Image
+from barnsight.arrays import Box, Image
 from barnsight.bundle.nets import SPECIES_PIXELS
-from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in, read_photo
+from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in
 from barnsight.system.progress import counted
 from barnsight.vision.boxes import centre, long_edge
 from barnsight.vision.crops import OUTSIDE_GREY, Window
@@ -18,45 +18,45 @@ from barnsight.vision.nets.detector import propose
 from barnsight.vision.nets.species import SPECIES_FACE_PIXELS
 from barnsight.vision.pipeline import Pipeline, best
 from barnsight_training.augment import transforms
-from barnsight_training.labels.labelled import fold_by_name
+from barnsight_training.augment.turned_away import turned_away_copies
+from barnsight_training.labels.labelled import Photo, fold_by_name
 from barnsight_training.species.recipe import SpeciesRecipe
 
 _MIN_HEAD_PIXELS = 28
-# Of what the pose net finds in a photo without sheep, these are learnt from.
-_MIN_FALSE_SCORE, _MAX_FALSE_HEADS = 0.3, 3
+# Of what the pose net finds where no sheep's head is, these are learnt from.
+_MIN_FALSE_SCORE, _MAX_FALSE_HEADS = 0.15, 3
 
 
 @dataclass(frozen=True)
 class Example:
-    """One head, and the fold that it is left out with in cross-validation."""
+    """A sheep's head in a photo, or something that the nets take for one."""
 
-    photo: str
-    box: list[float]
-    fold: int
+    photo: Photo
+    box: Box
     is_sheep: bool
 
 
 def gather_examples(recipe: SpeciesRecipe, data: Path, pipeline: Pipeline) -> Iterator[Example]:
-    """Yield the labelled heads outside the held-out folds, and the pipeline's false faces."""
-    others = []
-    for photo in recipe.training_photos(recipe.photos(data)):
-        for box in (*(face.box for face in photo.faces), *photo.unclear):
-            if long_edge(box) >= _MIN_HEAD_PIXELS:
-                yield Example(str(photo.path), box.tolist(), photo.fold, is_sheep=True)
-        if photo.sheepless:
-            others.append(photo.path)
-    others += [p for folder in recipe.lookalikes for p in files_in(data / folder, PHOTO_SUFFIXES)]
-    for path in counted(others, "False faces"):
-        image = read_photo(path)
-        boxes, _ = propose(pipeline.detector, image, pipeline.min_proposal_score)
-        heads = best(pipeline.refine_proposals(image, boxes), _MIN_FALSE_SCORE)
-        for head in heads[:_MAX_FALSE_HEADS]:
-            yield Example(str(path), head.box.tolist(), fold_by_name(path.name), is_sheep=False)
+    """Yield the labelled heads outside the held-out folds, and the pipeline's false ones."""
+    photos = recipe.training_photos(recipe.photos(data))
+    copies = turned_away_copies(np.random.default_rng(recipe.seed), photos)
+    for photo in photos + copies[::2]:
+        boxes = [face.box for face in photo.faces] + [h.box for h in photo.heads_without_points]
+        yield from (
+            Example(photo, box, True) for box in boxes if long_edge(box) >= _MIN_HEAD_PIXELS
+        )
+    paths = [p for folder in recipe.lookalikes for p in files_in(data / folder, PHOTO_SUFFIXES)]
+    others = [Photo(path, fold_by_name(path.name), complete=True) for path in paths]
+    for photo in counted([photo for photo in photos if photo.complete] + others, "False heads"):
+        boxes, _ = propose(pipeline.detector, photo.image, pipeline.min_proposal_score)
+        heads = best(pipeline.refine_proposals(photo.image, boxes), _MIN_FALSE_SCORE)
+        false = [head.box for head in heads if photo.is_background(head.box)]
+        yield from (Example(photo, box, False) for box in false[:_MAX_FALSE_HEADS])
 
 
 def plain_crop(example: Example, image: Image) -> Image:
     """Return the crop that a device would cut."""
-    return Window.on_face(np.array(example.box), SPECIES_FACE_PIXELS, SPECIES_PIXELS).cut(image)
+    return Window.on_face(example.box, SPECIES_FACE_PIXELS, SPECIES_PIXELS).cut(image)
 
 
 def varied_crop(rng: Generator, example: Example, image: Image, surroundings: Image) -> Image:
@@ -64,7 +64,7 @@ def varied_crop(rng: Generator, example: Example, image: Image, surroundings: Im
 
     Those keep the net from judging by the company, so that a dog amid sheep stays a dog.
     """
-    box, edge = np.array(example.box), SPECIES_PIXELS
+    box, edge = example.box, SPECIES_PIXELS
     middle = centre(box) + rng.normal(0, 0.045 * long_edge(box), 2)
     scale = SPECIES_FACE_PIXELS / long_edge(box) * transforms.log_uniform(rng, 0.85, 1.2)
     crop = Window(middle, scale, edge, rng.random() < 0.5, rng.normal(0, 12)).cut(image)

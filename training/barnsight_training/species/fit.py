@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from barnsight import Analyzer
 from barnsight.arrays import Image
-from barnsight.cameras.photos import read_photo
 from barnsight.errors import BarnsightError
 from barnsight.system.files import replacing
 from barnsight.system.progress import counted
@@ -36,7 +35,7 @@ def fit_species(recipe: SpeciesRecipe, data: Path, out: Path) -> None:
     examples = list(gather_examples(recipe, data, pipeline))
     sheep = sum(example.is_sheep for example in examples)
     if sheep == len(examples):
-        raise BarnsightError("No face is found in the lookalikes. Add photos of other animals.")
+        raise BarnsightError("No head is found in the lookalikes. Add photos of other animals.")
     log.info("Learning from %d heads, %d of them sheep's", len(examples), sheep)
     views = _features_of(features, examples, np.random.default_rng(recipe.seed))
     _cross_validate(recipe, views, examples)
@@ -51,7 +50,7 @@ def _features_of(net: SpeciesFeatures, examples: list[Example], rng: np.random.G
     recent: deque[Image] = deque(maxlen=64)
     found = {}
     for index in counted(rng.permutation(len(examples)).tolist(), "Features"):
-        example, image = examples[index], read_photo(Path(examples[index].photo))
+        example, image = examples[index], examples[index].photo.image
         recent.append(plain_crop(example, image))
         crops = [recent[-1]]
         for _ in range(_VIEWS - 1):
@@ -67,7 +66,7 @@ def _train(
     """Return a decoder that has learnt from as many sheep as others."""
     torch.manual_seed(recipe.seed)
     is_sheep = torch.tensor([example.is_sheep for example in examples])
-    used = torch.tensor([example.fold != without_fold for example in examples])
+    used = torch.tensor([example.photo.fold != without_fold for example in examples])
     shares = used / torch.where(is_sheep, is_sheep.sum(), (~is_sheep).sum())
     targets = torch.where(is_sheep, 1 - _LABEL_SMOOTHING, _LABEL_SMOOTHING)
     decoder = new_decoder()
@@ -86,7 +85,7 @@ def _train(
 def _cross_validate(recipe: SpeciesRecipe, views: Tensor, examples: list[Example]) -> None:
     """Log how many heads pass, each judged by a decoder that did not learn from its fold."""
     passes = torch.zeros(len(examples), dtype=torch.bool)
-    folds = torch.tensor([example.fold for example in examples])
+    folds = torch.tensor([example.photo.fold for example in examples])
     for fold in folds.unique().tolist():
         decoder = _train(recipe, views, examples, without_fold=fold)
         passes[folds == fold] = decoder(views[folds == fold, 0]).sigmoid() >= recipe.min_score
