@@ -26,7 +26,7 @@ Entry = dict[str, Any]
 _NOSE = LANDMARKS.index("nose")
 _MAX_NOSE_GAP = 0.3  # in face sizes
 _FORMAT = "COCO keypoints"
-_LOOK_ALIKE, _UNCLEAR = parsing.words_of("other_species"), parsing.words_of("unclear_head")
+_LOOK_ALIKE, _UNCLEAR, _CROWD = map(parsing.words_of, ("other_species", "unclear_head", "crowd"))
 _FACELESS = (parsing.words_of("head_from_behind"), parsing.words_of("head_without_face"))
 
 
@@ -43,7 +43,7 @@ def read_faces(
             elif kind == _UNCLEAR or kind in _FACELESS:
                 photo.unclear.append(_box(entry))
                 photo.boxed_heads.append(BoxedHead(_box(entry), faceless=kind in _FACELESS))
-            elif not entry.get("keypoints"):
+            elif kind == _CROWD or not entry.get("keypoints"):
                 photo.unclear.append(_box(entry))
             else:
                 box = parsing.box_from_label(entry["bbox"]) if entry.get("bbox") else None

@@ -33,7 +33,8 @@ _FACE = dict(zip(LANDMARKS[:CORE], _FACE_PLACES, strict=True))
 _FACE_EDGES = ((1, 2), (2, 3), (3, 7), (4, 7), (4, 5), (5, 6), (7, 8))
 # CVAT's keypoint export leaves plain boxes out, so a box is a skeleton of two corners.
 _BOX = ({"top_left": (5, 5), "bottom_right": (95, 95)}, ((1, 2),))
-_SKELETONS = {"sheep_face": (_FACE, _FACE_EDGES), "unclear_head": _BOX, "head_from_behind": _BOX}
+_BOXES = dict.fromkeys(("unclear_head", "head_from_behind", "crowd"), _BOX)
+_SKELETONS = {"sheep_face": (_FACE, _FACE_EDGES), **_BOXES}
 
 
 def write_proposals(pipeline: Pipeline, folder: Path, start_from: str) -> int:
