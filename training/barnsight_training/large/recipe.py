@@ -13,7 +13,7 @@ _UNUSED_KEYS = {"ert", "rounds", "score_fold", "start_from", "swivelled_copies"}
 
 class DetectorDecoderRecipe(DetectorRecipe):
     backbone: Literal["vit_small_patch14_dinov2.lvd142m"] = DINOV2
-    steps: PositiveInt = 1100
+    steps: PositiveInt = 700
     batch: PositiveInt = 8
     learning_rate: float = Field(0.004, gt=0)
     min_score: float = Field(0.15, gt=0, lt=1)
@@ -21,15 +21,15 @@ class DetectorDecoderRecipe(DetectorRecipe):
 
 class PoseDecoderRecipe(PoseRecipe):
     backbone: Literal["vit_small_patch14_dinov2.lvd142m"] = DINOV2
-    steps: PositiveInt = 2400
+    steps: PositiveInt = 1900
     learning_rate: float = Field(0.004, gt=0)
 
 
 class CacheRecipe(Section):
     """How many batches go through the backbone, and how many photos are mined for them."""
 
-    detector_batches: PositiveInt = 240
-    pose_batches: PositiveInt = 280
+    detector_batches: PositiveInt = 130
+    pose_batches: PositiveInt = 170
     mined_photos: NonNegativeInt = 2500
 
     def batches(self, name: str) -> int:
