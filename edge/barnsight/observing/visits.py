@@ -95,6 +95,8 @@ class _Visit:
         if head.face:
             self._measure(head.face, duration)
             self._count_ear_changes(head.face, duration)
+        else:
+            self.resting_elevations = {}
 
     def _measure(self, face: Face, duration: float) -> None:
         part, (yaw, pitch, _) = self.part, map(math.radians, face.pose)
