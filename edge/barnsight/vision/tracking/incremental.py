@@ -33,7 +33,7 @@ class IncrementalDetector:
     def __init__(self, pipeline: Pipeline, shape: tuple[int, ...]) -> None:
         self._pipeline = pipeline
         self._scheduler = SearchScheduler(shape)
-        self._near_misses = NearMissRetries()
+        self._near_misses = NearMissRetries(pipeline.min_head_score)
         self._templates: list[FlowTemplate] = []
 
     def heads(self, picture: Picture, seconds: float) -> list[Detection]:

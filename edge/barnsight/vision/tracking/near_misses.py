@@ -7,7 +7,8 @@ from barnsight.arrays import Array
 from barnsight.vision.boxes import apart_from
 from barnsight.vision.detection import Detection, boxes_of
 
-_NEAR_MISS_SCORE = 0.7
+# A near miss reaches this score, or this share of a lower threshold.
+_NEAR_MISS_SCORE, _NEAR_MISS_SHARE = 0.7, 0.75
 _FIRST_WAIT_SECONDS, _MAX_WAIT_SECONDS = 0.35, 30.0
 
 
@@ -20,7 +21,8 @@ class _Retry(NamedTuple):
 class NearMissRetries:
     """Schedules another try for each near miss, with exponential backoff."""
 
-    def __init__(self) -> None:
+    def __init__(self, min_score: float) -> None:
+        self._min_score = min(_NEAR_MISS_SCORE, _NEAR_MISS_SHARE * min_score)
         self._retries: list[_Retry] = []
 
     def due(self, seconds: float) -> list[Detection]:
@@ -28,7 +30,7 @@ class NearMissRetries:
 
     def update(self, rejected: Sequence[Detection], faces: Array, seconds: float) -> None:
         """Schedule a frame's near misses, and drop those that now lie in the boxes of `faces`."""
-        misses = [head for head in rejected if head.score >= _NEAR_MISS_SCORE]
+        misses = [head for head in rejected if head.score >= self._min_score]
         if not (misses or self._retries):
             return
         earlier, retries = boxes_of([retry.head for retry in self._retries]), []
