@@ -56,13 +56,14 @@ def test_with_no_layer_chosen_the_net_computes_what_it_did():
 @pytest.mark.parametrize(("output", "change"), [("points", 3), ("score", -0.2), ("angles", 1.1)])
 def test_each_kind_of_drift_is_caught(analyzer, two_sheep, tmp_path, output, change):
     cv2.imwrite(str(tmp_path / "a.png"), two_sheep)
-    reference, pose = Reference(analyzer.pipeline, [tmp_path / "a.png"]), analyzer.pipeline.pose
+    pipeline = replace(analyzer.pipeline, min_face_score=0.85)
+    reference, pose = Reference(pipeline, [tmp_path / "a.png"]), pipeline.pose
 
     def drifting(crops):
         return (found := pose(crops)) | {output: found[output] + change}
 
-    assert reference.drift(analyzer.pipeline) == Drift(0, 0, 0)
-    assert not reference.drift(replace(analyzer.pipeline, pose=drifting)).acceptable
+    assert reference.drift(pipeline) == Drift(0, 0, 0)
+    assert not reference.drift(replace(pipeline, pose=drifting)).acceptable
 
 
 def test_a_result_that_drifts_is_refused(analyzer, two_sheep, tmp_path, monkeypatch):

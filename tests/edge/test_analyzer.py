@@ -14,7 +14,9 @@ def test_names_and_signs_are_the_contracts(analyzer, two_sheep):
     assert abs(frontal.pose.yaw) < 5 and -35 < turned.pose.yaw < -12
     core = points(frontal)[:CORE]
     assert frontal.box == pytest.approx((*core.min(axis=0), *np.ptp(core, axis=0)))
-    assert frontal.track is None and at["nose"].confidence > 0.5 and at["crown"].confidence is None
+    assert frontal.track is None and at["nose"].confidence > 0.5
+    unlabelled = tuple(name for name in at if at[name].confidence is None)
+    assert unlabelled == analyzer.bundle.manifest.inferred
 
 
 def test_a_mirror_negates_yaw_and_swaps_names(analyzer, two_sheep):
@@ -58,9 +60,9 @@ def test_a_grey_image_is_enough(analyzer, two_sheep):
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 5000), (5000, 3), (33, 65), (720, 1280)])
-def test_noise_of_any_shape_holds_no_face(analyzer, shape):
+def test_noise_of_any_shape_holds_no_head(analyzer, shape):
     assert (
-        analyzer.analyze(np.random.default_rng(0).integers(256, size=(*shape, 3), dtype="u1")) == []
+        analyzer.heads(np.random.default_rng(0).integers(256, size=(*shape, 3), dtype="u1")) == []
     )
 
 

@@ -1,6 +1,8 @@
+from dataclasses import replace
+
 import numpy as np
 
-from barnsight import Ear, Face, Landmark, Pose
+from barnsight import Ear, Face, Head, Landmark, Pose
 from barnsight.bundle.landmarks import LANDMARKS
 from barnsight.vision.ears import SIDES
 
@@ -19,3 +21,13 @@ def face_at(track=1, x=100, y=100, edge=80, pose=(0, 0, 0), ears=(10, 10), zones
     ears = {side: Ear(elevation, None) for side, elevation in zip(SIDES, ears, strict=True)}
     box = (x - edge / 2, y - edge / 2, edge, edge)
     return Face(track, 0.99, box, Pose(*pose), landmarks, ears, zones)
+
+
+def head_with(face):
+    return Head(face.track, face.score, face.box, face.landmarks["nose"][:2], face, face.zones)
+
+
+def head_at(*place, faceless=False, **looks):
+    """The head of `face_at`, or the same head while it looks away."""
+    head = head_with(face_at(*place, **looks))
+    return replace(head, face=None) if faceless else head

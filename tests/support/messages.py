@@ -25,8 +25,8 @@ def fields_of(event):
     return {k: v for k, v in payload.items() if k not in {"schema", *Durable.model_fields}}
 
 
-def frame_fields(image, faces):
-    return fields_of(FacesSeen(Moment(0, 0), image.shape, faces))
+def frame_fields(image, heads):
+    return fields_of(FacesSeen(Moment(0, 0), image.shape, heads))
 
 
 def visit_fields(part, clock_offset):

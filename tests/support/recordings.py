@@ -13,7 +13,7 @@ from barnsight.observing.visits import VisitTracker
 from barnsight.system.clock import utc_text
 from barnsight_research.recording.writer import open_recording
 from barnsight_research.summaries.summarize import write_summaries
-from tests.support.faces import face_at
+from tests.support.faces import head_at
 from tests.support.messages import frame_fields, visit_fields
 
 NOON = 1_798_718_400  # on 2026-12-31, in UTC
@@ -27,13 +27,13 @@ def envelope(seq, at=NOON, uptime=0, **changes):
 
 
 def faces(seq, *when, **changes):
-    return envelope(seq, *when, **changes) | frame_fields(np.zeros((9, 9)), [face_at()])
+    return envelope(seq, *when, **changes) | frame_fields(np.zeros((9, 9)), [head_at()])
 
 
 def visit(seq, start, seconds, track=1, face=None, **changes):
     """Its parts, numbered from `seq`."""
-    visits, face = VisitTracker(1), face_at(track, **face or {})
-    parts = [p for now in range(seconds + 1) for p in visits.update([face], now)] + visits.close()
+    visits, head = VisitTracker(1), head_at(track, **face or {})
+    parts = [p for now in range(seconds + 1) for p in visits.update([head], now)] + visits.close()
     return [
         envelope(seq + index, start + part.end, **changes) | visit_fields(part, start)
         for index, part in enumerate(parts)

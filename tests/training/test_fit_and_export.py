@@ -30,7 +30,7 @@ folds: folds.csv
 score_fold: 2
 rounds: 2
 detector: {pretrained: false, steps: 6, batch: 1}
-pose: {pretrained: false, steps: 6, batch: 4}
+pose: {pretrained: false, steps: 6, batch: 4, min_face_score: 0.6}
 ert: {samples: 60, stages: 1, trees: 3, pixels: 20}
 """
 
@@ -83,6 +83,9 @@ def test_a_run_becomes_a_bundle_that_loads_and_is_measured(folder, two_sheep, tm
     )
     model_id = Analyzer(bundle, "cpu").model_id
     assert model_id.startswith("tiny-") and Bundle.open(bundle).manifest.format == FORMATS[-1]
+    manifest = Bundle.open(bundle).manifest
+    assert manifest.nets["pose"].min_face_score == 0.6
+    assert (manifest.inferred, manifest.model_labelled) == (LANDMARKS[CORE:], ())
     assert not any(b"site-packages" in file.read_bytes() for file in bundle.iterdir())
 
     data = shutil.copytree(folder, tmp_path / "data", ignore=shutil.ignore_patterns("run", "again"))

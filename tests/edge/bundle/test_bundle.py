@@ -14,10 +14,11 @@ from barnsight.vision.angles import Pose
 from barnsight.vision.detection import Detection
 from barnsight.vision.ert.loading import load_partitions
 from testbed.commands import run
-from tests.support.footage import edit_arrays, edit_manifest, reseal
+from tests.support.footage import edit_arrays, edit_manifest, make_older, reseal
 
 FORMAT_1 = Path(__file__).with_name("bundle-format-1")
 FORMAT_2 = Path(__file__).with_name("bundle-format-2")
+FORMAT_3 = Path(__file__).with_name("bundle-format-3")
 
 
 def test_the_shipped_bundle_is_small_and_has_its_card():
@@ -46,6 +47,7 @@ def test_any_file_cut_short_is_named(bundle_copy, file):
         ({"yaw_limits": [40, 15]}, "yaw limits"),
         ({"partitions": ["../ert-0.npz"]}, "partitions.0"),
         ({"landmarks": ["nose"]}, "landmarks"),
+        ({"model_labelled": ["tail"]}, "landmarks"),
         ({"nets": {}}, "a net is not listed"),
     ],
 )
@@ -126,6 +128,16 @@ def test_format_1_keeps_its_id_and_runs_without_a_species_net(bundle_copy, two_s
     analyzer = Analyzer(bundle_copy, "cpu")
     assert analyzer.pipeline.species is None and len(analyzer.analyze(two_sheep)) == 2
     assert [face.track for face in analyzer.follower()(two_sheep, 0)] == [1, 2]
+
+
+def test_format_3_keeps_its_id():
+    assert Manifest.model_validate_json((FORMAT_3 / MANIFEST).read_text()).id == "sheep-7f0f53"
+
+
+def test_a_pose_net_that_knows_only_faces_gives_each_a_head(bundle_copy, two_sheep):
+    analyzer = Analyzer(make_older(bundle_copy, 3), "cpu")
+    heads = analyzer.heads(two_sheep)
+    assert len(heads) == 2 and all(head.score == head.face.score for head in heads)
 
 
 @pytest.fixture

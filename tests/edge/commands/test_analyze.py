@@ -25,9 +25,12 @@ def test_a_folder_gives_a_line_for_every_photo_and_frame(tmp_path, two_sheep):
 
     assert result.returncode == 0 and "Back end: " in result.stderr
     *frames, photo, empty = json_lines(result)
-    assert set(photo) == {"schema", "source", "frame", "model", "faces"}
+    assert set(photo) == {"schema", "source", "frame", "model", "faces", "heads"}
     assert (photo["source"], photo["frame"]) == ("in/a.JPG", {"width": 704, "height": 400})
     assert [face["track"] for face in photo["faces"]] == [None, None] and empty["faces"] == []
+    for line in (*frames, photo, empty):
+        heads, faces = ([(x["track"], x["box"]) for x in line[key]] for key in ("heads", "faces"))
+        assert heads == faces
     assert [line["frame"]["index"] for line in frames] == [0, 1, 2]
     assert all({face["track"] for face in line["faces"]} == {1, 2} for line in frames)
     drawings = sorted(path.name for path in (tmp_path / "out").iterdir())

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 import pytest
 
-from barnsight.bundle.landmarks import LANDMARKS
+from barnsight.bundle.bundle import Bundle
+from barnsight.bundle.landmarks import CORE, LANDMARKS
 from barnsight.commands.demo import CLIP
 from barnsight.commands.demo_broker import free_port
 from barnsight.system.pace import Pace
@@ -42,7 +43,7 @@ def test_messages_keep_the_contract(barn):
 
     assert list(a[0]) == [
         "schema", "device", "camera", "run", "seq", "time", "clock_synced", "uptime", "model",
-        "frame", "faces",
+        "frame", "faces", "heads",
     ]  # fmt: skip
     assert (a[0]["schema"], a[0]["device"], a[0]["camera"]) == (1, "shed", "a")
     sent = datetime.strptime(a[0]["time"], "%Y-%m-%dT%H:%M:%S.%f%z")
@@ -63,7 +64,10 @@ def test_messages_keep_the_contract(barn):
     landmarks = a[0]["faces"][0]["landmarks"]
     assert list(landmarks) == model["landmarks"] == list(LANDMARKS)
     assert [name for name in landmarks if landmarks[name][2] is None] == model["inferred"]
-    assert len(model["inferred"]) == 17
+    manifest = Bundle.open().manifest
+    assert model["inferred"] == list(manifest.inferred)
+    assert model["model_labelled"] == list(manifest.model_labelled or ())
+    assert model["inferred"] + model["model_labelled"] == list(LANDMARKS[CORE:])
 
 
 def test_one_empty_list_follows_the_last_face(barn, two_sheep):
@@ -113,6 +117,7 @@ def test_stats_and_coverage_tell_a_busy_pen_from_an_empty_one_and_a_dead_camera(
     assert stats["disk_free_mb"] > 0 and "temperature_celsius" in stats
     (busy,), (empty,), (dead,) = (subscriber.json(f"{name}/coverage") for name in cameras)
     assert busy["seconds"] >= busy["seconds_analysed"] == busy["seconds_with_face"] > 5
+    assert (busy["seconds_with_head"], empty["seconds_with_head"]) == (busy["seconds_analysed"], 0)
     assert empty["seconds_analysed"] > 5 and empty["seconds_with_face"] == 0
     assert dead["seconds"] >= 10 and dead["seconds_analysed"] == 0
     assert [minute["infrared"] for minute in (busy, empty, dead)] == [False, True, None]

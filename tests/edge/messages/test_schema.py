@@ -1,22 +1,10 @@
-import json
-from pathlib import Path
-
 import jsonschema
 import pytest
 
 from barnsight.commands.demo import CLIP
 from barnsight.messages.schema import json_schema
 from testbed.commands import json_lines, run
-
-PUBLISHED = json.loads((Path(__file__).parents[3] / "docs/messages.schema.json").read_text())
-
-
-def validator(kind):
-    """Stricter than what is published: every field must be in the schema."""
-    closed = {
-        name: part | {"additionalProperties": False} for name, part in PUBLISHED["$defs"].items()
-    }
-    return jsonschema.Draft202012Validator({"$defs": closed, "$ref": f"#/$defs/{kind}"})
+from tests.support.schema import PUBLISHED, validator
 
 
 def test_the_published_schema_is_the_codes():

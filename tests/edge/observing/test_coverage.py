@@ -4,16 +4,17 @@ import pytest
 
 from barnsight.observing.coverage import CoverageCounter, is_colourless, sharpness
 from barnsight.system.clock import Moment
+from tests.support.faces import head_at
 from tests.support.messages import fields_of
 
 
-def test_seconds_follow_the_faces_and_leave_out_an_outage():
+def test_seconds_follow_the_heads_and_leave_out_an_outage():
     coverage = CoverageCounter(fps=5, now=100)
     for now in [*np.arange(500, 600) / 5, *np.arange(750, 800) / 5]:
-        coverage.count(has_face=now < 110, now=now)
+        coverage.count([head_at(faceless=now >= 110)] * int(now < 115), now)
     minute = fields_of(coverage.end_period(Moment(160, 160)))
     assert (minute["seconds"], minute["frames"]) == (60, 150)
-    assert minute["seconds_with_face"] == 10
+    assert (minute["seconds_with_face"], minute["seconds_with_head"]) == (10, 15)
     assert minute["seconds_analysed"] == pytest.approx(31.3)
     assert fields_of(coverage.end_period(Moment(220, 220)))["seconds_analysed"] == pytest.approx(
         1.3
@@ -23,7 +24,7 @@ def test_seconds_follow_the_faces_and_leave_out_an_outage():
 def test_a_slow_camera_covers_its_whole_minute():
     coverage = CoverageCounter(fps=0.1, now=0)
     for now in range(0, 60, 10):
-        coverage.count(False, now)
+        coverage.count([], now)
     assert fields_of(coverage.end_period(Moment(60, 60)))["seconds_analysed"] == 60
 
 

@@ -7,7 +7,7 @@ import pytest
 from barnsight.observing.liveness import FreezeDetector
 from barnsight.vision.picture import PlainPicture
 from testbed.pictures import compressed, noisy, with_clock
-from tests.support.faces import face_at
+from tests.support.faces import head_at
 
 FPS = 2
 FRAMES = range(66 * FPS)
@@ -24,11 +24,11 @@ def pen(two_sheep):
     return cv2.resize(two_sheep, (352, 200), interpolation=cv2.INTER_AREA)
 
 
-def faults(images, fps=FPS, faces=()):
+def faults(images, fps=FPS, heads=()):
     """The fault after each frame."""
     liveness, found = FreezeDetector(fps), []
     for index, image in enumerate(images):
-        liveness.update(PlainPicture(image).grey, faces, index / fps)
+        liveness.update(PlainPicture(image).grey, heads, index / fps)
         found.append(liveness.fault)
     return found
 
@@ -64,7 +64,7 @@ def test_one_small_face_that_moves_is_life_even_without_noise(pen):
         image[300:364, 600 + index % 9 : 664 + index % 9] = pen[50:178:2, 30:158:2]
         return image
 
-    assert not any(faults(map(scene, FRAMES), faces=[face_at(x=636, y=332, edge=48)]))
+    assert not any(faults(map(scene, FRAMES), heads=[head_at(x=636, y=332, edge=48)]))
 
 
 def test_the_fault_outlasts_a_change_to_black_and_clears_with_noise_or_movement(pen):

@@ -11,7 +11,7 @@ from barnsight.observing.observer import Observer
 from barnsight.settings.camera import ViewSettings
 from barnsight.system.clock import Moment
 from barnsight.vision.picture import PlainPicture
-from tests.support.faces import face_at
+from tests.support.faces import head_at
 from tests.support.messages import fields_of, message_of
 
 SCENES = [
@@ -35,7 +35,7 @@ def observe(times, end, fps=5, is_stuck=lambda _: False):
         while now >= minute:
             events += observer.end_period(at(minute))
             minute += 60
-        events += observer.update(SCENES[2 if is_stuck(now) else index % 2], [face_at()], at(now))
+        events += observer.update(SCENES[2 if is_stuck(now) else index % 2], [head_at()], at(now))
     events += observer.close(at(end))
     return {
         kind: [fields_of(event) for event in events if message_of(event).kind == kind]
@@ -82,8 +82,8 @@ def test_a_picture_that_is_still_for_under_a_minute_counts_like_any_other(still)
 def test_a_visit_is_reported_without_waiting_for_a_still_picture_to_move():
     observer, left = Observer(ViewSettings(), 0), {}
     for now in between(0, 10):
-        faces = [face_at(1), face_at(2)] if now < 5 else [face_at(2)]
-        for event in observer.update(SCENES[now < 5], faces, at(now)):
+        heads = [head_at(1), head_at(2)] if now < 5 else [head_at(2)]
+        for event in observer.update(SCENES[now < 5], heads, at(now)):
             if message_of(event).kind == "visits":
                 left[fields_of(event)["track"]] = now
     assert left == {1: 6.4}
@@ -92,7 +92,7 @@ def test_a_visit_is_reported_without_waiting_for_a_still_picture_to_move():
 def test_a_camera_that_falls_silent_ends_its_visits_and_its_minute():
     observer = Observer(ViewSettings(fps=1), 0)
     for now in range(4):
-        observer.update(SCENES[0], [face_at()], at(now))
+        observer.update(SCENES[0], [head_at()], at(now))
     assert observer.end_period(at(10)) + observer.check(at(11)) == []
     minute, visit = (fields_of(event) for event in observer.check(at(12.5)))
     assert (minute["seconds_analysed"], visit["seconds"]) == (4.5, 3)

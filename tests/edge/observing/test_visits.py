@@ -7,18 +7,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from barnsight import Face, Pose
+from barnsight import Head, Pose
 from barnsight.observing.visits import VisitTracker
 from barnsight.vision.detection import Detection
 from barnsight.vision.tracking.tracker import Tracker
-from tests.support.faces import face_at
+from tests.support.faces import head_at
 from tests.support.messages import visit_fields
 
 SHAPE = np.random.default_rng(0).uniform(-40, 40, (25, 2))
 
 
 def play(scene, seconds, fps=5):
-    """`scene` gives the faces at each time. Gives the messages' fields."""
+    """`scene` gives the heads at each time. Gives the messages' fields."""
     visits, parts = VisitTracker(fps), []
     for now in np.arange(round(seconds * fps) + 1) / fps:
         parts += visits.update(scene(round(float(now), 6)), now)
@@ -31,7 +31,7 @@ def tracked(places):
     def scene(now):
         heads = [Detection(1, Pose(0, 0, 0), SHAPE + place, np.ones(25)) for place in places(now)]
         return [
-            Face.of(head, (), track, frame_shape=(1080, 1920))
+            Head.of(head, (), track, frame_shape=(1080, 1920))
             for track, head in tracker.update(heads, now)
         ]
 
@@ -58,10 +58,11 @@ def test_flickers_make_no_visit(spans):
 def test_a_brief_occlusion_is_one_visit_and_counts_as_unseen():
     (visit,) = play(during((2, 5), (6.2, 9)), 12)
     assert (visit["seconds"], visit["pitch"]["seconds"]) == (7, 6)
+    assert visit["head_seconds"] == visit["face_seconds"] == 6
 
 
 def test_a_face_found_in_every_other_frame_is_a_visit():
-    (visit,) = play(lambda now: [face_at()] * (round(5 * now) % 2 == 0), 10)
+    (visit,) = play(lambda now: [head_at()] * (round(5 * now) % 2 == 0), 10)
     assert (visit["seconds"], visit["pitch"]["seconds"]) == (10, 5)
 
 
@@ -84,7 +85,7 @@ def test_two_that_may_have_swapped_end_and_begin_anew():
 
 
 def test_a_long_visit_comes_in_parts_that_join_up():
-    parts = play(lambda now: [face_at()] * (now <= 150), 160)
+    parts = play(lambda now: [head_at()] * (now <= 150), 160)
     assert [(p["part"], p["final"], p["seconds"], p["end_reason"]) for p in parts] == [
         (1, False, 60, None), (2, False, 60, None), (3, True, 30, "left"),
     ]  # fmt: skip
@@ -98,8 +99,8 @@ def test_a_slow_camera_makes_one_visit():
 def test_each_statistic_rests_on_the_time_in_which_it_was_measured():
     def scene(now):
         if now <= 6:
-            return [face_at(pose=(10, -10, 0), ears=(30, 10), zones=("trough",))]
-        return [face_at(pose=(70, 20, 0), ears=(None, 15 if now <= 8 else None))]
+            return [head_at(pose=(10, -10, 0), ears=(30, 10), zones=("trough",))]
+        return [head_at(pose=(70, 20, 0), ears=(None, 15 if now <= 8 else None))]
 
     (visit,) = play(scene, 10)
     assert visit["facing"] == {"share": 0.6, "seconds": 10} and visit["zones"] == {"trough": 6}
@@ -121,13 +122,28 @@ def test_each_statistic_rests_on_the_time_in_which_it_was_measured():
     ],
 )
 def test_ear_changes_are_seen_movements_of_twenty_degrees(left, count):
-    (visit,) = play(lambda now: [face_at(ears=(left(now), 0))], 30)
+    (visit,) = play(lambda now: [head_at(ears=(left(now), 0))], 30)
     assert visit["ear_changes"] == {"count": count, "per_minute": 2 * count, "seconds": 30}
+
+
+def test_an_ear_that_moved_while_the_head_looked_away_is_no_change():
+    (visit,) = play(lambda now: [head_at(ears=(60 * (now > 15), 0), faceless=10 < now <= 20)], 30)
+    assert visit["ear_changes"] == {"count": 0, "per_minute": 0, "seconds": 19.8}
+
+
+def test_a_visit_without_a_face_has_its_zones_and_no_statistics():
+    (visit,) = play(lambda _: [head_at(faceless=True, zones=("hay",))], 10)
+    assert (visit["head_seconds"], visit["face_seconds"], visit["zones"]) == (10, 0, {"hay": 10})
+    ears = [f"{side}_ear_{angle}" for side in ("left", "right") for angle in ("elevation", "sweep")]
+    for name in ("pitch", "ear_asymmetry", *ears):
+        assert visit[name] == {"mean": None, "sd": None, "seconds": 0}
+    assert visit["facing"] == {"share": None, "seconds": 0}
+    assert visit["ear_changes"] == {"count": 0, "per_minute": None, "seconds": 0}
 
 
 @pytest.mark.parametrize("fps", [2, 5, 30])
 def test_one_sweeping_movement_is_one_change_at_any_rate(fps):
-    (visit,) = play(lambda now: [face_at(ears=(np.interp(now, (3, 3.3), (0, 65)), 0))], 6, fps)
+    (visit,) = play(lambda now: [head_at(ears=(np.interp(now, (3, 3.3), (0, 65)), 0))], 6, fps)
     assert visit["ear_changes"]["count"] == 1
 
 

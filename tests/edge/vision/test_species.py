@@ -8,10 +8,10 @@ from barnsight.cameras.photos import read_photo
 
 
 @pytest.mark.parametrize("species", ["cow", "dog", "pig"])
-def test_other_animals_give_no_face_in_photos_or_in_video(analyzer, data, species):
+def test_other_animals_give_no_head_in_photos_or_in_video(analyzer, data, species):
     unchecked = replace(analyzer.pipeline, species=None)
     photos = map(read_photo, sorted((data / "lookalikes/test" / species).iterdir())[:20])
-    alike = [photo for photo in photos if unchecked(photo)]
+    alike = [photo for photo in photos if unchecked.heads(photo)]
     assert len(alike) >= 4
-    assert sum(bool(analyzer.analyze(photo)) for photo in alike) <= 1
-    assert sum(bool(analyzer.follower()(photo, 0)) for photo in alike) <= 1
+    assert sum(bool(analyzer.heads(photo)) for photo in alike) <= 1
+    assert sum(bool(analyzer.follower().heads(photo, 0)) for photo in alike) <= 1

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from barnsight_research.summaries.summarize import write_summaries
-from tests.support.faces import face_at
+from tests.support.faces import head_at
 from tests.support.messages import frame_fields
 from tests.support.recordings import NOON, envelope, hours, record, rows, whole_run
 
@@ -131,7 +131,7 @@ def test_two_pens_under_one_camera_both_count(tmp_path, caplog, start, visits, f
 @pytest.mark.parametrize(("x", "width", "visits"), [(51, 160, 1), (200, 320, 2)])
 def test_like_visits_are_told_apart_by_where_the_faces_were(tmp_path, x, width, visits):
     for run, at, edge in (("f0000001", 100, 320), ("f0000002", x, width)):
-        seen = frame_fields(np.zeros((edge, edge)), [face_at(1, at, edge * 0.3, edge / 4)])
+        seen = frame_fields(np.zeros((edge, edge)), [head_at(1, at, edge * 0.3, edge / 4)])
         faces = [envelope(t, NOON + t, t, run=run, **UNNAMED) | seen for t in range(5, 26)]
         record(tmp_path, whole_run(run, 0, 60, [(5, 20)], **UNNAMED) + faces)
     assert totals(tmp_path) == [60 * visits, visits, 20 * visits]

@@ -172,7 +172,7 @@ def test_a_face_outside_her_zone_takes_no_time_from_her(tmp_path, caplog):
     assert summarised(tmp_path / "data", ALWAYS.format("hay"))[0][2:] == ("60.0", "1", "30.0")
     assert not caplog.text
     assert summarised(tmp_path / "data", ALWAYS.format(""))[0][2:] == ("30.0", "1", "20.0")
-    assert "For 30 s more faces were in view" in caplog.text
+    assert "For 30 s more heads were in view" in caplog.text
 
 
 def test_a_minute_that_was_partly_analysed_is_hers_where_her_face_was_seen(tmp_path):
@@ -241,6 +241,22 @@ def test_visits_are_empty_where_frames_came_too_seldom(tmp_path, analysed, chang
     record(tmp_path, [coverage(1, NOON + 60, analysed, **changes)])
     assert hours(tmp_path, "visits", "visit_seconds", "seconds_tracked") == [expected]
     assert hours(tmp_path, "seconds_observed") == [(f"{analysed:.1f}",)]
+
+
+def test_a_visit_without_a_face_counts_but_gives_no_angles(tmp_path):
+    eating = {"faceless": True, "zones": ("hay",)}
+    record(tmp_path, whole_run("abc", 0, 60, [(10, 30)], eating, zones=["hay"]))
+    assert hours(tmp_path, "zone", "visits", "visit_seconds", "pitch", "left_ear_elevation") == [
+        ("", "1", "30.0", "", ""), ("hay", "1", "30.0", "", ""),
+    ]  # fmt: skip
+
+
+def test_a_visit_from_a_device_that_follows_only_faces_counts_by_its_pitch(tmp_path):
+    (older,) = visit(1, NOON, 30)
+    del older["head_seconds"], older["face_seconds"]
+    older["pitch"]["seconds"] = 20
+    record(tmp_path, [coverage(1, NOON + 60), older])
+    assert hours(tmp_path, "visits", "visit_seconds") == [("1", "20.0")]
 
 
 def test_a_recording_of_0_4_0_is_summed_whole_and_can_go_on(tmp_path):

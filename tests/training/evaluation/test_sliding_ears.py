@@ -2,6 +2,7 @@ import tests.support.training  # noqa: F401  # isort: skip
 
 import pytest
 
+from barnsight.vision.head import faces_of
 from barnsight_training.labels.labelled import faces_in
 from benchmarks.sliding_ears import EDGES, chosen, ear_changes, moves, watch
 from benchmarks.video import held_out_photos
@@ -19,7 +20,7 @@ def test_a_still_ear_that_slides_out_of_the_frame_stays_still(analyzer, faces, e
     clips = [watch(analyzer, photo.image, face.box, edge, follow) for photo, face in faces]
     moved = [degrees for frames in clips for degrees in moves(frames)]
     assert len(moved) >= 8 and max(moved) <= 10
-    seen = [face for frames in clips for faces in frames for face in faces]
+    seen = [face for frames in clips for heads in frames for face in faces_of(heads)]
     assert "frame_edge" in {ear.reason for face in seen for ear in face.ears.values()}
     if follow:
         assert sum(map(ear_changes, clips)) == 0

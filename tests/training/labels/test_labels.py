@@ -1,6 +1,7 @@
 from tests.support.training import write_coco  # isort: skip
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +12,12 @@ from barnsight import BarnsightError, Pose
 from barnsight.bundle.landmarks import CORE, LANDMARKS, MIRROR_ORDER
 from barnsight.vision.crops import Window
 from barnsight_training.labels.coco import add_further_points, read_faces
-from barnsight_training.labels.labelled import LabelledFace, Photo
+from barnsight_training.labels.labelled import (
+    LabelledFace,
+    Photo,
+    labelled_by_people,
+    learnt_from_labels,
+)
 from barnsight_training.labels.template import HEAD, RIGID
 
 poses = st.builds(Pose, st.floats(-95, 95), st.floats(-45, 30), st.floats(-40, 40))
@@ -125,3 +131,23 @@ def test_further_points_join_the_face_with_that_nose_and_leave_its_pose(tmp_path
 def test_further_points_of_no_labelled_face_are_refused(tmp_path):
     with pytest.raises(BarnsightError, match="belongs to no labelled face"):
         label_crown(tmp_path, nose_shift=200)
+
+
+def test_points_that_a_model_added_to_peoples_faces_are_not_peoples(tmp_path):
+    def by_people(*faces):
+        return np.flatnonzero(labelled_by_people([(None, face) for face in faces])).tolist()
+
+    whole = LabelledFace.from_points(seen(Pose(0, 0, 0)), np.full(25, 2))
+    _, (_, crowned) = label_crown(tmp_path, nose_shift=0)
+    assert by_people(replace(whole, by_model=True)) == []
+    assert by_people(crowned, replace(whole, by_model=True)) == list(range(CORE))
+    assert by_people(crowned, whole) == list(range(25))
+
+
+@pytest.mark.parametrize(
+    ("whole", "others", "learnt"), [(2, 2, CORE), (3, 2, 25), (200, 900, CORE), (201, 900, 25)]
+)
+def test_a_point_is_learnt_from_most_faces_or_from_enough(whole, others, learnt):
+    points = seen(Pose(0, 0, 0))
+    faces = [LabelledFace.from_points(points, np.full(25, 2))] * whole + [grown(points)] * others
+    assert learnt_from_labels([(None, face) for face in faces]).sum() == learnt

@@ -29,7 +29,7 @@ labels: [faces.json]
 sheepless: [empty]
 cache: {detector_batches: 2, pose_batches: 2}
 detector: {steps: 4, batch: 1, min_score: 0.2}
-pose: {steps: 4, batch: 4}
+pose: {steps: 4, batch: 4, min_face_score: 0.6}
 """
 
 
@@ -87,6 +87,7 @@ def test_export_takes_a_runs_own_decoders(folder, tmp_path, monkeypatch, analyze
     ((decoders, _, name),) = written
     assert (name, decoders.min_scores["detector"]) == ("sheep-large", 0.2)
     assert decoders.held_out_folds == (0,) and decoders.labelled.sum() == CORE
+    assert decoders.min_scores["face"] == 0.6 and decoders.by_people.sum() == CORE
     assert "faces.json" in (tmp_path / "MODEL_CARD.md").read_text()
 
 
@@ -155,6 +156,7 @@ def test_keys_must_fit_the_preset(tmp_path, lines, fault):
 def test_the_committed_decoders_are_those_of_the_committed_recipe():
     recipe = cli._read_recipe(RECIPE.with_name("large.yaml"))
     decoders = Decoders.load(bundling._TRAINED / DECODERS)
-    assert decoders.min_scores == {name: recipe.net(name).min_score for name in decoders.nets}
+    min_scores = {name: recipe.net(name).min_score for name in decoders.nets}
+    assert decoders.min_scores == min_scores | {"face": recipe.pose.min_face_score}
     assert decoders.held_out_folds == recipe.held_out_folds == (0,)
     assert all(file.exists() for file in recipe.model_labels)

@@ -34,7 +34,8 @@ def test_it_learns_what_it_is_shown_and_becomes_a_bundle(folder, two_sheep):
     exported = run("edge-export", "species", "species.npz", "-o", "bundle", cwd=folder)
     assert exported.returncode == 0, exported.stderr
     analyzer = Analyzer(folder / "bundle", "cpu")
-    assert analyzer.pipeline.min_face_score == 0.7
+    # A bundle that does not score faces apart has one threshold for both.
+    assert (analyzer.pipeline.min_face_score or analyzer.pipeline.min_head_score) == 0.7
     assert [face.box[0] < 360 for face in analyzer.analyze(two_sheep)] == [True]
     assert (folder / "bundle/species-fp32.onnx").stat().st_size < 24e6
 

@@ -125,7 +125,8 @@ def test_a_covered_face_goes_at_once_and_comes_back(analyzer, straw, with_sheep,
 def test_a_motionless_face_whose_score_dips_for_a_moment_comes_back(analyzer, two_sheep):
     def dipping(crops):
         found = analyzer.pipeline.pose(crops)
-        return found | {"score": found["score"] * (0.78 if 1 <= seconds < 2 else 1)}
+        dip = 0.82 * analyzer.pipeline.min_head_score if 1 <= seconds < 2 else 1
+        return found | {"head": dip * found.get("head", found["score"])}
 
     unsteady, counts = copy(analyzer), []
     unsteady.pipeline = replace(analyzer.pipeline, pose=dipping)
