@@ -7,7 +7,7 @@ import time
 from barnsight.cameras.camera import Camera
 from barnsight.messages.device import CameraStats
 from barnsight.observing.overload import OverloadDetector
-from barnsight.vision.pipeline import MAX_FACES
+from barnsight.vision.pipeline import MAX_HEADS
 
 # Long enough to be seen in `health`, which changes once a minute.
 _CROWD_NOTICE_SECONDS = 600
@@ -32,7 +32,7 @@ class CameraCounters:
 
     def count_analysed(self, arrived: float, heads_found: int, faces_shown: int) -> None:
         """Count a frame that arrived at that monotonic time, and is now published."""
-        if heads_found >= MAX_FACES:
+        if heads_found >= MAX_HEADS:
             self._crowded_at = arrived
         with self._lock:
             self._delays.append(time.monotonic() - arrived)

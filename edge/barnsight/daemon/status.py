@@ -11,7 +11,7 @@ from barnsight.mqtt.outbox.problems import OutboxProblems
 from barnsight.mqtt.outbox.queue import Outbox
 from barnsight.system import host
 from barnsight.system.clock import Moment, utc_text
-from barnsight.vision.pipeline import MAX_FACES
+from barnsight.vision.pipeline import MAX_HEADS
 from barnsight.web.snapshots import Snapshots
 from barnsight.web.state import CameraState, DeviceState
 
@@ -134,6 +134,6 @@ def _camera_problems(runner: CameraRunner) -> Iterator[str]:
         yield f"{camera} is analysed too seldom: the device is overloaded and {_CANNOT_KEEP_UP}"
     if runner.counters.was_crowded:
         yield (
-            f"{camera} has reached the limit of {MAX_FACES} faces in a frame, "
+            f"{camera} has reached the limit of {MAX_HEADS} heads in a frame, "
             "and any more are left out. Point it at fewer animals."
         )

@@ -1,4 +1,4 @@
-"""Writes captions on an image where they cover neither a face nor each other."""
+"""Writes captions on an image where they cover neither a head nor each other."""
 
 from collections.abc import Iterable
 
@@ -15,12 +15,12 @@ _FACE_MARGIN = 0.1
 
 
 class Captions:
-    """Writes on `canvas`, clear of the faces, each of which is given by its points in pixels."""
+    """Writes on `canvas`, clear of the heads, each of which is given by its points in pixels."""
 
-    def __init__(self, canvas: Image, faces: Iterable[Points]) -> None:
+    def __init__(self, canvas: Image, heads: Iterable[Points]) -> None:
         self._canvas = canvas
         self._taken = np.zeros(canvas.shape[:2], np.uint8)
-        for points in faces:
+        for points in heads:
             hull = cv2.convexHull(np.rint(points).astype(np.int32))
             margin = max(2, round(_FACE_MARGIN * np.ptp(points, axis=0).max()))
             cv2.fillConvexPoly(self._taken, hull, 1)

@@ -26,8 +26,7 @@ def draw_heads(image: Image, heads: Sequence[Head], scale: float = 1.0) -> Image
         _draw_box(canvas, head, scale)
     for face in faces:
         _draw_face(canvas, face, scale)
-    outlines = (scale * np.array([xy for *xy, _ in face.landmarks.values()]) for face in faces)
-    captions = Captions(canvas, outlines)
+    captions = Captions(canvas, (scale * _outline(head) for head in heads))
     # An ear's angle goes first, since it must stay near its ear.
     for face in faces:
         _write_ear_angles(captions, face, scale)
@@ -40,6 +39,13 @@ def draw_outlines(image: Image, outlines: Iterable[Array]) -> Image:
     """Return a copy with polygons, whose corners are given as fractions of the image."""
     corners = [np.rint(outline * image.shape[1::-1]).astype(np.int32) for outline in outlines]
     return cv2.polylines(image.copy(), corners, True, _ZONE, 2, cv2.LINE_AA)
+
+
+def _outline(head: Head) -> Array:
+    if head.face:
+        return np.array([xy for *xy, _ in head.face.landmarks.values()])
+    x, y, width, height = head.box
+    return np.array([(x, y), (x + width, y), (x + width, y + height), (x, y + height)])
 
 
 def _draw_box(canvas: Image, head: Head, scale: float) -> None:

@@ -17,7 +17,7 @@ from barnsight.vision.nets.pose import predict, predict_with_flip
 from barnsight.vision.nets.species import SpeciesCheck
 from barnsight.vision.picture import Pixels
 
-MAX_FACES = MAX_PROPOSALS // 2
+MAX_HEADS = MAX_PROPOSALS // 2
 """In one frame. The other proposals leave room for those that turn out to be no head."""
 # The first pass has only the detector's rough box, so it drops just what is plainly no head.
 _FIRST_PASS_SCORE = 0.1
@@ -83,11 +83,11 @@ class Pipeline:
 
 
 def within_limit(faces: list[Found]) -> list[Found]:
-    """Return the first `MAX_FACES` of a frame's faces, and warn if there are that many."""
-    if len(faces) >= MAX_FACES:
-        warning = f"A picture has reached the limit of {MAX_FACES} faces. Any more are left out."
+    """Return the first `MAX_HEADS` of a frame's faces, and warn if there are that many."""
+    if len(faces) >= MAX_HEADS:
+        warning = f"A picture has reached the limit of {MAX_HEADS} heads. Any more are left out."
         _log.log(logging.WARNING, warning)
-    return faces[:MAX_FACES]
+    return faces[:MAX_HEADS]
 
 
 def best(heads: Sequence[Detection], min_score: float) -> list[Detection]:

@@ -67,11 +67,11 @@ def test_the_fault_clears_when_a_dark_still_pen_shows_its_noise(barn, two_sheep)
 def test_overload_and_too_many_faces_are_problems_in_health(barn, two_sheep):
     subscriber = barn.open_broker()
     low_limit = (
-        "from barnsight.daemon import counters, status\ncounters.MAX_FACES = status.MAX_FACES = 2"
+        "from barnsight.daemon import counters, status\ncounters.MAX_HEADS = status.MAX_HEADS = 2"
     )
     barn.start_daemon(first=SOONER + SLOW_DEVICE + low_limit, pen=barn.open_camera(two_sheep))
     wait_for_problem(subscriber, "Camera pen is analysed too seldom: the device is overloaded")
-    wait_for_problem(subscriber, "Camera pen has reached the limit of 2 faces")
+    wait_for_problem(subscriber, "Camera pen has reached the limit of 2 heads")
     assert any("cannot keep up" in line for line in page(barn)["advice"])
 
 

@@ -27,7 +27,7 @@ def test_every_face_of_a_large_flock_is_found_and_followed(analyzer, crowd, capl
 
 
 def test_reaching_the_limit_is_logged(analyzer, crowd, caplog, monkeypatch):
-    monkeypatch.setattr(pipeline, "MAX_FACES", 5)
+    monkeypatch.setattr(pipeline, "MAX_HEADS", 5)
     assert len(analyzer.analyze(crowd[:240, :480])) == 5
     assert len(analyzer.follower()(crowd[:240, :480], 0)) == 5
-    assert caplog.text.count("reached the limit of 5 faces") == 1
+    assert caplog.text.count("reached the limit of 5 heads") == 1

@@ -39,15 +39,15 @@ class Example:
 def gather_examples(recipe: SpeciesRecipe, data: Path, pipeline: Pipeline) -> Iterator[Example]:
     """Yield the labelled heads outside the held-out folds, and the pipeline's false ones."""
     photos = recipe.training_photos(recipe.photos(data))
+    paths = [p for folder in recipe.lookalikes for p in files_in(data / folder, PHOTO_SUFFIXES)]
+    photos += [Photo(path, fold_by_name(path.name), complete=True) for path in paths]
     copies = turned_away_copies(np.random.default_rng(recipe.seed), photos)
     for photo in photos + copies[::2]:
         boxes = [face.box for face in photo.faces] + [h.box for h in photo.heads_without_points]
         yield from (
             Example(photo, box, True) for box in boxes if long_edge(box) >= _MIN_HEAD_PIXELS
         )
-    paths = [p for folder in recipe.lookalikes for p in files_in(data / folder, PHOTO_SUFFIXES)]
-    others = [Photo(path, fold_by_name(path.name), complete=True) for path in paths]
-    for photo in counted([photo for photo in photos if photo.complete] + others, "False heads"):
+    for photo in counted([photo for photo in photos if photo.complete], "False heads"):
         boxes, _ = propose(pipeline.detector, photo.image, pipeline.min_proposal_score)
         heads = best(pipeline.refine_proposals(photo.image, boxes), _MIN_FALSE_SCORE)
         false = [head.box for head in heads if photo.is_background(head.box)]
