@@ -2,6 +2,14 @@
 labels: [sheep-faces/faces.json]
 bodies: [sheep-side/bodies.json]
 sheepless: [no-sheep, lookalikes/train]
+unlabelled:
+  - unlabelled/profiles
+  - more-sheep/flocks
+  - more-sheep/goat-pen
+  - more-sheep/goats
+  - more-sheep/from-above
+  - more-sheep/large
+  - more-sheep/sheep-or-cattle
 model_labels:
   - model-labelled.json
   - ears-model-labelled.json

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from barnsight.arrays import Array, Image, Points
+from barnsight.arrays import Array, Box, Image, Points
 from barnsight.bundle.landmarks import LANDMARKS
-from barnsight.vision.boxes import box_around, centre, long_edge
+from barnsight.vision.boxes import box_around, centre, intersection, long_edge
 from barnsight.vision.crops import Window
 from barnsight_training.augment import flock
 from barnsight_training.augment.sampling import Sampler
@@ -69,7 +69,12 @@ def _fleece(rng: Generator, sampler: Sampler, image: Image, points: Points) -> I
     """Return wool to fill the image with: of a few patches, the most like the head in colour."""
     head, edge = flock.silhouette(points, _PIXELS, 0), int(rng.integers(100, 200))
     spots = [sampler.wool(rng) for _ in range(_PATCHES)]
+    spots = [spot for spot in spots if _is_clear_of_faces(*spot)] or spots
     patches = [Window.on_face(box, edge, edge).cut(photo.image) for photo, box in spots]
     patch = min(patches, key=lambda patch: math.dist(cv2.mean(patch), cv2.mean(image, head)))
     wool = cv2.copyMakeBorder(patch, *(0, _PIXELS - edge) * 2, cv2.BORDER_REFLECT)
     return flock.tinted_like(wool, image, head) if rng.random() < 0.6 else wool
+
+
+def _is_clear_of_faces(photo: Photo, box: Box) -> bool:
+    return not any(intersection(box, face.box) for face in photo.faces)
