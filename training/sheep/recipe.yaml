@@ -15,6 +15,7 @@ model_labels:
   - ears-model-labelled.json
   - heads-model-labelled.json
   - flocks-model-labelled.json
+  - taught-model-labelled.json
 further_points: [25-points-model-labelled.json]
 folds: folds.csv
 held_out_folds: [0]
