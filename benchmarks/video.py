@@ -1,4 +1,4 @@
-"""Measures jitter on still faces, and false faces in sheepless clips, made from fold 0's photos.
+"""Measures jitter on still faces, and false heads in sheepless clips, made from fold 0's photos.
 
 python benchmarks/video.py DATA
 """
@@ -18,7 +18,7 @@ from barnsight_training.augment.transforms import noisy
 from barnsight_training.labels.labelled import LabelledFace, Photo
 from barnsight_training.recipe import Recipe
 
-RECIPE = Path(__file__).parents[1] / "training/sheep/recipe.yaml"
+RECIPE = Path(__file__).parents[1] / "training/sheep/benchmark.yaml"
 FPS, NOISE_LEVELS, FACE_PIXELS = 5, 4, 130
 
 rng = np.random.default_rng(0)
@@ -44,13 +44,13 @@ def jitter(analyzer: Analyzer, photo: Photo, face: LabelledFace, smoothing: bool
     return np.linalg.norm(settled - settled.mean(axis=0), axis=-1).mean() / window.scale / face.size
 
 
-def frames_with_a_face(analyzer: Analyzer, image: Image) -> list[bool]:
-    """Tell which frames have a face, in two seconds of a swaying, noisy view."""
+def frames_with_a_head(analyzer: Analyzer, image: Image) -> list[bool]:
+    """Tell which frames have a head, in two seconds of a swaying, noisy view."""
     follow, (height, width), seen = analyzer.follower(), image.shape[:2], []
     for index in range(2 * FPS):
         sway = cv2.getRotationMatrix2D((width / 3, height / 3), np.sin(index), 1 + index / 100)
         frame = noisy(rng, cv2.warpAffine(image, sway, (width, height)), NOISE_LEVELS)
-        seen.append(bool(follow(frame, index / FPS)))
+        seen.append(bool(follow.heads(frame, index / FPS)))
     return seen
 
 
@@ -65,8 +65,8 @@ def main(data: Path) -> None:
             f"Jitter with smoothing={smoothing}: mean {np.nanmean(values):.4f}, worst "
             f"{np.nanmax(values):.4f}; {np.isnan(values).sum()} of {len(values)} faces flickered"
         )
-    seen = np.array([frames_with_a_face(analyzer, p.image) for p in photos if p.sheepless])
-    print(f"Sheepless frames with a face: {seen.sum()} of {seen.size}, {seen.mean():.1%}")
+    seen = np.array([frames_with_a_head(analyzer, p.image) for p in photos if p.sheepless])
+    print(f"Sheepless frames with a head: {seen.sum()} of {seen.size}, {seen.mean():.1%}")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import pytest
 
 pytest.importorskip("timm", reason="needs `make setup EXTRAS=all`")
 
-RECIPE = Path(__file__).parents[2] / "training/sheep/recipe.yaml"
+RECIPE = Path(__file__).parents[2] / "training/sheep/benchmark.yaml"
 
 
 def write_coco(path, names, faces):

@@ -44,7 +44,7 @@ def frame(faces: list[Array], phase: float) -> Image:
 
 
 def main(data: Path) -> None:
-    recipe = read_yaml(Path(__file__).with_name("recipe.yaml"), Recipe)
+    recipe = read_yaml(Path(__file__).with_name("benchmark.yaml"), Recipe)
     photos = recipe.training_photos(recipe.photos(data))
     faces = [cut_out(*composite(photos, yaw, PIXELS)) for yaw in (0, -22)]
     with closing(ClipWriter(CLIP, crf=24)) as writer:

@@ -319,7 +319,8 @@ def test_model_made_labels_are_checked_too(folder):
 
 
 def test_the_public_labels_and_the_projects_own_pass_whole(data, caplog):
-    assert len(faces_in(read_yaml(RECIPE, Recipe).photos(data))) == 457 + 1044
+    shipped = read_yaml(RECIPE.with_name("recipe.yaml"), Recipe)
+    assert len(faces_in(shipped.photos(data))) == 457 + 1044 + 338 + 537 + 169
     barn = RECIPE.parents[2] / "benchmarks/own-flock-model-labelled.json"
     check_points(read_faces(barn, data, {}), barn)
     assert "left out" not in caplog.text
