@@ -14,9 +14,11 @@ from barnsight.vision.crops import Window
 from barnsight_training.augment.nca import nca_shares
 from barnsight_training.augment.transforms import log_uniform
 from barnsight_training.labels.labelled import BoxedHead, LabelledFace, Photo, learnt_from_labels
+from barnsight_training.labels.template import EARS
 
 _LOOK_ALIKE_WEIGHT = 1.5
-_SYNTHETIC_SHARE = 0.2
+_SYNTHETIC_SHARE = 0.12
+_DROOPING_WEIGHT = 2.5
 # Flocks count most: wool and pens are what a barn camera sees.
 _FLOCK_WEIGHT = 3
 
@@ -38,7 +40,7 @@ class Sampler:
         photos: list[Photo],
         negatives: Sequence[HardNegative] = (),
         only: Callable[[LabelledFace], bool] | None = None,
-        people_weight: float = 2.5,
+        people_weight: float = 5,
     ) -> None:
         """Weigh the faces. One that people labelled is drawn `people_weight` times as often."""
         self.faces = [(photo, face) for photo in photos for face in filter(only, photo.faces)]
@@ -111,9 +113,15 @@ def _face_shares(faces: list[LabelledFace], people_weight: float) -> Array:
     shares *= np.clip([(face.visible[:CORE].sum() / 6) ** 2 for face in faces], 0.3, 1)
     shares *= np.clip([long_edge(face.box) / 64 for face in faces], 0.3, 1)
     shares *= [1 if face.by_model else people_weight for face in faces]
+    shares *= [_DROOPING_WEIGHT if _has_drooping_ear(face) else 1 for face in faces]
     for kind, share in ((synthetic, _SYNTHETIC_SHARE), (~synthetic, 1 - _SYNTHETIC_SHARE)):
         shares[kind] = share * shares[kind] / shares[kind].sum()
     return shares
+
+
+def _has_drooping_ear(face: LabelledFace) -> bool:
+    ears = (face.points[tip] - face.points[base] for base, tip, *_ in EARS)
+    return any(down > 0.6 * abs(across) for across, down in ears)
 
 
 def jittered_window(

@@ -16,7 +16,7 @@ class DetectorDecoderRecipe(DetectorRecipe):
     steps: PositiveInt = 700
     batch: PositiveInt = 8
     learning_rate: float = Field(0.004, gt=0)
-    min_score: float = Field(0.15, gt=0, lt=1)
+    min_score: float = Field(0.2, gt=0, lt=1)
 
 
 class PoseDecoderRecipe(PoseRecipe):

@@ -22,16 +22,16 @@ from barnsight_training.labels.labelled import LabelledFace, Photo
 from barnsight_training.nets.architectures import ANGLE_BIN_DEGREES, PoseNet
 
 _BOXED_HEAD_SHARE, _NEGATIVE_SHARE = 0.16, 0.22
-_FURTHER_POINT_WEIGHT = 0.6
+_FURTHER_POINT_WEIGHT = 0.4
 _DARK_SHARE = 0.15
-_CLEAN_SHARE = 0.25
+_CLEAN_SHARE = 0.5
 _GREY = (OUTSIDE_GREY,) * 3
 _WELL_PLACED_PIXELS = 0.06 * CROP_FACE_PIXELS
 
 
 def _window(rng: Generator, box: Box) -> Window:
     # A new head comes with the detector's rough box, and a known one with the net's own.
-    jitter = 0.1 if rng.random() < 0.35 else 0.04
+    jitter = 0.1 if rng.random() < 0.25 else 0.04
     return jittered_window(rng, box, CROP_FACE_PIXELS, CROP_PIXELS, jitter)
 
 
@@ -143,7 +143,7 @@ def pose_loss(net: PoseNet, inputs: Tensor, *labels: Tensor) -> Tensor:
     misses = (raw.points[:count] - points).norm(dim=-1)
     distances = (net.cells - points[..., None]).square().sum(dim=2)
     heat = _soft_cross_entropy(raw.heat[:count], -distances / (2 * 5.0**2))
-    point_loss = (weights * (0.4 * misses + 0.5 * heat)).sum() / weights.sum()
+    point_loss = (weights * (0.7 * misses + 0.5 * heat)).sum() / weights.sum()
 
     bin_distances = (net.bin_degrees - angles[..., None]) / ANGLE_BIN_DEGREES
     binned = _soft_cross_entropy(raw.angle_bins[:count], -bin_distances.square() / 2).mean()

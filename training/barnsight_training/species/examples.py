@@ -23,8 +23,7 @@ from barnsight_training.labels.labelled import Photo, fold_by_name
 from barnsight_training.species.recipe import SpeciesRecipe
 
 _MIN_HEAD_PIXELS = 28
-# Of what the pose net finds where no sheep's head is, these are learnt from.
-_MIN_FALSE_SCORE, _MAX_FALSE_HEADS = 0.15, 3
+_MIN_FALSE_SCORE = 0.15
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,8 @@ def gather_examples(recipe: SpeciesRecipe, data: Path, pipeline: Pipeline) -> It
         boxes, _ = propose(pipeline.detector, photo.image, pipeline.min_proposal_score)
         heads = best(pipeline.refine_proposals(photo.image, boxes), _MIN_FALSE_SCORE)
         false = [head.box for head in heads if photo.is_background(head.box)]
-        yield from (Example(photo, box, False) for box in false[:_MAX_FALSE_HEADS])
+        # The surest alone, since faint clutter would drown out the heads of calves and donkeys.
+        yield from (Example(photo, box, False) for box in false[:1])
 
 
 def plain_crop(example: Example, image: Image) -> Image:
