@@ -1,4 +1,4 @@
-# The recipe of the shipped bundle. docs/training.md explains each key.
+# The recipe of a small bundle, on all of the labels. docs/training.md explains each key.
 labels: [sheep-faces/faces.json]
 bodies: [sheep-side/bodies.json]
 sheepless: [no-sheep, lookalikes/train]

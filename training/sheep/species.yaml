@@ -1,4 +1,4 @@
-# The recipe of the shipped bundle's species net. docs/training.md explains each key.
+# The recipe of a species net. docs/training.md explains each key.
 labels: [sheep-faces/faces.json]
 bodies: [sheep-side/bodies.json]
 model_labels:

@@ -43,6 +43,15 @@ def blend(under: Image, over: Image, mask: Array, feather_pixels: float) -> Imag
     return cv2.blendLinear(over, under, weight, 1 - weight)
 
 
+def blots(rng: Generator, edge: int) -> Image:
+    """Return soft, random blots of one hue, like bedding that is out of focus."""
+    cells = round(log_uniform(rng, 3, 16))
+    coarse = rng.normal(rng.uniform(80, 170), rng.uniform(20, 70), (cells, cells, 1))
+    tinted = coarse * np.sort(rng.uniform(0.6, 1, 3))
+    smooth = cv2.resize(tinted, (edge, edge), interpolation=cv2.INTER_CUBIC)
+    return np.clip(smooth, 0, 255).astype(np.uint8)
+
+
 def obstacle(rng: Generator, edge: int) -> Array:
     """Return the mask of a neighbour's back or a hurdle's bar, for a square crop."""
     mask = np.zeros((edge, edge), np.uint8)

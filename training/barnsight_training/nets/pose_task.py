@@ -24,6 +24,8 @@ from barnsight_training.nets.architectures import ANGLE_BIN_DEGREES, PoseNet
 _BOXED_HEAD_SHARE, _NEGATIVE_SHARE = 0.16, 0.22
 _FURTHER_POINT_WEIGHT = 0.4
 _DARK_SHARE = 0.15
+# Distant heads are blurred, so the net must learn that not every blur is one.
+_BLOT_SHARE = 0.12
 _CLEAN_SHARE = 0.5
 _GREY = (OUTSIDE_GREY,) * 3
 _WELL_PLACED_PIXELS = 0.06 * CROP_FACE_PIXELS
@@ -62,6 +64,8 @@ def _head_example(rng: Generator, sampler: Sampler) -> tuple[Image, Box, bool]:
 def _other_example(rng: Generator, sampler: Sampler) -> Image:
     photo, box = sampler.wool(rng) if rng.random() < 0.2 else sampler.background(rng, 0.85)
     image, middle = _crop(rng, photo, box), box_at(np.full(2, CROP_PIXELS / 2), CROP_FACE_PIXELS)
+    if rng.random() < _BLOT_SHARE:
+        image = transforms.blots(rng, CROP_PIXELS)
     if rng.random() < _DARK_SHARE / 2:
         image = flock.darkened(rng, image, flock.oval(rng, middle, CROP_PIXELS, 0.5, 1), 7)
     return _corrupt(rng, sampler, image, flock.oval(rng, middle, CROP_PIXELS, 0.9, 1.4))[0]

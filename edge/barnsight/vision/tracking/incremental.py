@@ -12,7 +12,7 @@ from barnsight.vision.nets.pose import predict_with_flip
 from barnsight.vision.picture import Picture
 from barnsight.vision.pipeline import Pipeline, within_limit
 from barnsight.vision.tracking.flow import FlowTemplate
-from barnsight.vision.tracking.near_misses import NearMissRetries
+from barnsight.vision.tracking.near_misses import NearMissRetries, with_lower_odds
 from barnsight.vision.tracking.search_scheduler import SearchScheduler
 
 _REDETECT_SECONDS = 1.0
@@ -74,8 +74,7 @@ class IncrementalDetector:
         for template, head in zip(due, heads, strict=True):
             min_score = self._pipeline.min_head_score
             if template.unchanged:
-                odds = min_score / (1 - min_score) / _MOTIONLESS_ODDS
-                min_score = odds / (1 + odds)
+                min_score = with_lower_odds(min_score, _MOTIONLESS_ODDS)
             centred = iou(template.head.box, head.box) > _CENTRED_IOU
             if centred and head.score >= min_score:
                 kept.append(self._template(picture, head, seconds))

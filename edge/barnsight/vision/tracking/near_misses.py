@@ -7,9 +7,14 @@ from barnsight.arrays import Array
 from barnsight.vision.boxes import apart_from
 from barnsight.vision.detection import Detection, boxes_of
 
-# A near miss reaches this score, or this share of a lower threshold.
-_NEAR_MISS_SCORE, _NEAR_MISS_SHARE = 0.7, 0.75
+# A near miss has odds that are at most this many times too low.
+_NEAR_MISS_ODDS = 8
 _FIRST_WAIT_SECONDS, _MAX_WAIT_SECONDS = 0.35, 30.0
+
+
+def with_lower_odds(score: float, times: float) -> float:
+    """Return the score whose odds are that many times lower."""
+    return score / (score + times * (1 - score))
 
 
 class _Retry(NamedTuple):
@@ -22,7 +27,7 @@ class NearMissRetries:
     """Schedules another try for each near miss, with exponential backoff."""
 
     def __init__(self, min_score: float) -> None:
-        self._min_score = min(_NEAR_MISS_SCORE, _NEAR_MISS_SHARE * min_score)
+        self._min_score = with_lower_odds(min_score, _NEAR_MISS_ODDS)
         self._retries: list[_Retry] = []
 
     def due(self, seconds: float) -> list[Detection]:

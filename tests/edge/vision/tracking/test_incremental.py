@@ -11,6 +11,7 @@ import pytest
 
 from barnsight.cameras.video import read_video
 from barnsight.commands.demo import CLIP
+from barnsight.vision.tracking.near_misses import with_lower_odds
 from tests.support.faces import left_to_right, points
 
 FPS = 5
@@ -125,7 +126,7 @@ def test_a_covered_face_goes_at_once_and_comes_back(analyzer, straw, with_sheep,
 def test_a_motionless_face_whose_score_dips_for_a_moment_comes_back(analyzer, two_sheep):
     def dipping(crops):
         found = analyzer.pipeline.pose(crops)
-        dip = 0.82 * analyzer.pipeline.min_head_score if 1 <= seconds < 2 else 1
+        dip = with_lower_odds(analyzer.pipeline.min_head_score, 6) if 1 <= seconds < 2 else 1
         return found | {"head": dip * found.get("head", found["score"])}
 
     unsteady, counts = copy(analyzer), []
