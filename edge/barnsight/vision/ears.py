@@ -11,8 +11,6 @@ from barnsight.vision.detection import Detection
 SIDES = ("left", "right")
 ELEVATION_MAX_YAW, SWEEP_MIN_YAW = 25, 45
 _MAX_PITCH, _MIN_FACE_PIXELS, _MIN_CONFIDENCE = 35, 40, 0.5
-# A hanging ear is long and has no sharp base or tip, so doubt about those hardly turns it.
-_HANGING_DEGREES, _MIN_HANGING_CONFIDENCE = -30, 0.25
 # As a share of the face's size. An ear that points at the camera has no direction in the image.
 _MIN_LENGTH = 0.18
 # As a share of the face's size. The nets put the tip of an ear that is cut off inside the frame.
@@ -88,13 +86,11 @@ def ears_of(head: Detection, frame_shape: tuple[int, ...] | None = None) -> dict
         # A face that is cut off above the nose shifts all of its points.
         if clearance <= _EDGE_MARGIN * size or _edge_distance(points["nose"], frame_shape) <= 0:
             return Ear(None, None, "frame_edge")
-        elevation, sweep = ear_angles(points, side)
-        hangs = frontal and elevation < _HANGING_DEGREES
-        limits = dict.fromkeys((base, tip) if hangs else (), _MIN_HANGING_CONFIDENCE)
-        if any(confidences[name] < limits.get(name, _MIN_CONFIDENCE) for name in needed):
+        if min(confidences[name] for name in needed) < _MIN_CONFIDENCE:
             return Ear(None, None, "unsure")
         if abs(points[tip] - points[base]) <= _MIN_LENGTH * size:
             return Ear(None, None, "foreshortened")
+        elevation, sweep = ear_angles(points, side)
         if frontal and abs(elevation) <= _MAX_ELEVATION:
             return Ear(elevation, None)
         if not frontal and _is_on_near_ear(points, side, sweep, yaw, size):
