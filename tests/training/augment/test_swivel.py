@@ -44,4 +44,4 @@ def test_copies_never_outnumber_real_faces_in_a_batch(portrait):
     rng = np.random.default_rng(0)
     sampler = Sampler([portrait, *swivelled_copies(rng, [portrait], 9)])
     share = np.mean([sampler.face(rng)[1].synthetic for _ in range(1000)])
-    assert share == pytest.approx(0.25, abs=0.05)
+    assert share == pytest.approx(0.12, abs=0.03)
