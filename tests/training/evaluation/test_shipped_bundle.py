@@ -79,6 +79,8 @@ def test_nets_rebuilt_for_training_give_the_bundles_outputs(analyzer, two_sheep,
     images = np.ascontiguousarray(two_sheep[None, 72:328:2, 62:318:2])
     rebuilt = as_device_net(net_from_bundle(analyzer.bundle, name))(images)
     shipped = analyzer.backend.nets[name](images)
+    if name == "pose":  # before format 4, a net's only heads are its faces
+        shipped = {"head": shipped["score"], **shipped}
     assert shipped.keys() == rebuilt.keys()
     for output, values in shipped.items():
         assert rebuilt[output] == pytest.approx(values, abs=2e-3)
