@@ -47,8 +47,8 @@ def gather_examples(recipe: SpeciesRecipe, data: Path, pipeline: Pipeline) -> It
             Example(photo, box, True) for box in boxes if long_edge(box) >= _MIN_HEAD_PIXELS
         )
     for photo in counted([photo for photo in photos if photo.complete], "False heads"):
-        boxes, _ = propose(pipeline.detector, photo.image, pipeline.min_proposal_score)
-        heads = best(pipeline.refine_proposals(photo.image, boxes), _MIN_FALSE_SCORE)
+        proposals, _ = propose(pipeline.detector, photo.image, pipeline.min_proposal_score)
+        heads = best(pipeline.refine_proposals(photo.image, proposals), _MIN_FALSE_SCORE)
         false = [head.box for head in heads if photo.is_background(head.box)]
         # The surest alone, since faint clutter would drown out the heads of calves and donkeys.
         yield from (Example(photo, box, False) for box in false[:1])
