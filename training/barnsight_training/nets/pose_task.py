@@ -19,6 +19,7 @@ from barnsight_training.augment import flock, transforms
 from barnsight_training.augment.examples import Example, example_in
 from barnsight_training.augment.sampling import Sampler, jittered_window
 from barnsight_training.labels.labelled import LabelledFace, Photo
+from barnsight_training.labels.template import EARS
 from barnsight_training.nets.architectures import ANGLE_BIN_DEGREES, PoseNet
 
 _BOXED_HEAD_SHARE, _NEGATIVE_SHARE = 0.16, 0.22
@@ -27,6 +28,7 @@ _DARK_SHARE = 0.15
 # Distant heads are blurred, so the net must learn that not every blur is one.
 _BLOT_SHARE = 0.12
 _CLEAN_SHARE = 0.5
+_EARLESS_SHARE = 0.14
 _GREY = (OUTSIDE_GREY,) * 3
 _WELL_PLACED_PIXELS = 0.06 * CROP_FACE_PIXELS
 
@@ -37,8 +39,18 @@ def _window(rng: Generator, box: Box) -> Window:
     return jittered_window(rng, box, CROP_FACE_PIXELS, CROP_PIXELS, jitter)
 
 
+def _proposed_box(rng: Generator, face: LabelledFace) -> Box:
+    """Return the face's box, at times without its ears' tips, as the detector may propose it."""
+    if rng.random() > _EARLESS_SHARE:
+        return face.box
+    points = face.points[:CORE].copy()
+    for base, tip, *_ in EARS:
+        points[tip] = points[base]
+    return box_around(points)
+
+
 def face_example(rng: Generator, sampler: Sampler, photo: Photo, face: LabelledFace) -> Example:
-    window = _window(rng, face.box)
+    window = _window(rng, _proposed_box(rng, face))
     image, points, labelled, visible, pose = example_in(window, photo, face)
     if rng.random() < 0.4:
         image, points = transforms.warp(rng, image, points)
@@ -62,10 +74,12 @@ def _head_example(rng: Generator, sampler: Sampler) -> tuple[Image, Box, bool]:
 
 
 def _other_example(rng: Generator, sampler: Sampler) -> Image:
-    photo, box = sampler.wool(rng) if rng.random() < 0.2 else sampler.background(rng, 0.85)
-    image, middle = _crop(rng, photo, box), box_at(np.full(2, CROP_PIXELS / 2), CROP_FACE_PIXELS)
     if rng.random() < _BLOT_SHARE:
         image = transforms.blots(rng, CROP_PIXELS)
+    else:
+        spot = sampler.wool(rng) if rng.random() < 0.2 else sampler.background(rng, 0.85)
+        image = _crop(rng, *spot)
+    middle = box_at(np.full(2, CROP_PIXELS / 2), CROP_FACE_PIXELS)
     if rng.random() < _DARK_SHARE / 2:
         image = flock.darkened(rng, image, flock.oval(rng, middle, CROP_PIXELS, 0.5, 1), 7)
     return _corrupt(rng, sampler, image, flock.oval(rng, middle, CROP_PIXELS, 0.9, 1.4))[0]
