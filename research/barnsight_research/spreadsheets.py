@@ -1,16 +1,18 @@
 """Writes CSV that a spreadsheet opens safely, and reads CSV as people and spreadsheets save it."""
 
 import csv
-import io
 import math
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import tzinfo
-from itertools import islice
+from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TextIO
+
+from pydantic_core import to_json
 
 from barnsight.errors import BarnsightError
 from barnsight_research.names import name_key, quoted
@@ -20,10 +22,12 @@ Cell = str | float | bool | None
 
 BYTE_ORDER_MARK = "\ufeff"
 """Without it, Excel does not read a file as UTF-8."""
+LINE_END = "\r\n"
 
 _MAX_LINES_BEFORE_HEADER = 20
 # A formula, or what would be turned into a date or into another way of writing a number.
 _NOT_TAKEN_AS_TEXT = re.compile(r"\s*[=+\-@'].*|\s.*|(?![1-9]\d{0,14}$)[\d.][\d\s.,:/%eE+-]*", re.S)
+_NEEDS_QUOTES = re.compile('[,"\r\n]')
 # NUL, or a byte that is not UTF-8.
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")
 _NOT_CSV = "it is not sound CSV ({}). Check its quotes."
@@ -31,18 +35,39 @@ _NOT_CSV = "it is not sound CSV ({}). Check its quotes."
 
 def csv_text(rows: Iterable[Iterable[Cell]]) -> str:
     """Return the rows as CSV, in which text stays text when a spreadsheet opens it."""
-    text = io.StringIO()
-    csv.writer(text).writerows(map(_cell, row) for row in rows)
-    return text.getvalue()
+    return "".join([csv_cells(row) + LINE_END for row in rows])
 
 
-def _cell(value: Cell) -> Cell:
-    if isinstance(value, bool):
-        return str(value).upper()
-    if not isinstance(value, str):
-        return value
-    text = value.replace("\0", "\ufffd")  # Python 3.10 cannot write a NUL
-    return f"'{text}" if _NOT_TAKEN_AS_TEXT.fullmatch(text) else text
+def csv_cells(cells: Iterable[Cell]) -> str:
+    """Return a row, or a part of one, without its line end."""
+    return ",".join(map(csv_cell, cells))
+
+
+def csv_cell(value: Cell) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, str):
+        return _text_cell(value)
+    return str(value).upper() if isinstance(value, bool) else str(value)
+
+
+def csv_numbers(*groups: Sequence[float | None]) -> str:
+    """Return what `csv_cells` does for groups of finite numbers, several times as fast.
+
+    No group may be empty.
+    """
+    text = to_json(groups)
+    if b"e" in text or b"0.0000" in text:  # JSON spells tiny and huge numbers in another way
+        return csv_cells(chain(*groups))
+    return text.translate(None, b"[]null").decode()
+
+
+@lru_cache(maxsize=64)
+def _text_cell(text: str) -> str:
+    text = text.replace("\0", "\ufffd")  # Python 3.10 cannot read a NUL
+    if _NOT_TAKEN_AS_TEXT.fullmatch(text):
+        text = f"'{text}"
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 @dataclass(frozen=True)

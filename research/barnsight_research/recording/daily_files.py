@@ -10,7 +10,7 @@ import sqlite3
 from collections import defaultdict
 from pathlib import Path
 
-from barnsight_research.recording.tables import Cells
+from barnsight_research.recording.tables import Rows
 from barnsight_research.spreadsheets import BYTE_ORDER_MARK, csv_text
 
 TABLES = "CREATE TABLE IF NOT EXISTS appends (file TEXT, offset INTEGER, content BLOB);"
@@ -19,16 +19,17 @@ TABLES = "CREATE TABLE IF NOT EXISTS appends (file TEXT, offset INTEGER, content
 class DailyFiles:
     def __init__(self, folder: Path, ledger: sqlite3.Connection) -> None:
         self._folder, self._ledger = folder, ledger
-        self._rows: dict[str, list[Cells]] = defaultdict(list)
+        self._rows: dict[str, list[Rows]] = defaultdict(list)
 
-    def add(self, stem: str, cells: Cells) -> None:
-        self._rows[stem].append(cells)
+    def add(self, day: str, rows: Rows) -> None:
+        self._rows[f"{rows.table}-{day}"].append(rows)
 
     def stage(self) -> None:
         """Put the added rows in the ledger, within its open transaction."""
-        for stem, rows in self._rows.items():
-            path, offset, lead = self._place(stem, (BYTE_ORDER_MARK + csv_text([rows[0]])).encode())
-            content = lead + csv_text(row.values() for row in rows).encode()
+        for stem, added in self._rows.items():
+            header = BYTE_ORDER_MARK + csv_text([added[0].columns])
+            path, offset, lead = self._place(stem, header.encode())
+            content = lead + "".join(rows.text for rows in added).encode()
             append = (path.name, offset, content)
             self._ledger.execute("INSERT INTO appends VALUES (?, ?, ?)", append)
         self._rows.clear()

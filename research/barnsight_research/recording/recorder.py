@@ -1,5 +1,6 @@
 """`barnsight record`: subscribes to every device, and acknowledges only what is safe on disk."""
 
+import gc
 import logging
 import signal
 import time
@@ -52,6 +53,7 @@ class Recorder:
         """Record until SIGTERM or SIGINT, and reconnect whenever the broker is lost."""
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
+        gc.freeze()  # or each batch of messages has the collector walk all that was imported
         client_id = self._recording.client_id(time.time())
         while not self._stopping:
             try:

@@ -17,6 +17,9 @@ CREATE TABLE IF NOT EXISTS late (
     device TEXT, run TEXT, camera TEXT, kind TEXT, PRIMARY KEY (device, run, camera, kind));
 """
 _IS_SEQUENCE = "(device, run, camera, kind) = (?, ?, ?, ?)"
+_TAKE_IF_NEXT = (
+    f"UPDATE sequences SET last_seq = last_seq + 1 WHERE {_IS_SEQUENCE} AND last_seq = ?"
+)
 
 
 class Sequence(NamedTuple):
@@ -40,6 +43,8 @@ class Sequences:
 
     def record(self, sequence: Sequence, seq: int) -> range | None:
         """Record `seq`. Return the new gap before it, even if empty, or None for a duplicate."""
+        if self._ledger.execute(_TAKE_IF_NEXT, (*sequence, seq - 1)).rowcount:
+            return range(0)
         if seq > (last := self._last_seq(sequence)):
             self._advance(sequence, seq, gap := range(last + 1, seq))
             return gap

@@ -1,51 +1,79 @@
 """Turns durable messages into rows of tidy tables. docs/research.md lists the columns."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from itertools import repeat
+from typing import Any, Literal, NamedTuple
 
 from barnsight.bundle.landmarks import LANDMARKS
 from barnsight.messages.base import Durable
 from barnsight.messages.coverage import Coverage
-from barnsight.messages.faces import Face, Faces
+from barnsight.messages.faces import Ear, Ears, Face, Faces, Pose
 from barnsight.messages.visits import Visits
 from barnsight.system.clock import is_plausible, utc_text
-from barnsight_research.spreadsheets import Cell
+from barnsight_research.spreadsheets import (
+    LINE_END,
+    Cell,
+    csv_cell,
+    csv_cells,
+    csv_numbers,
+    csv_text,
+)
 
 TimeSource = Literal["device", "repaired", "unsure"]
 Cells = dict[str, Cell]
 
 _COPIED_FIELDS = ("device", "camera", "run", "seq", "uptime", "model")
 _ENVELOPE_FIELDS = {"schema_version", *Durable.model_fields}
+_FACE_COLUMNS = (
+    *("track", "score", "zones", "box_x", "box_y", "box_width", "box_height"),
+    *Pose.model_fields,
+    *(f"{side}_ear_{name}" for side in Ears.model_fields for name in Ear.model_fields),
+    *(f"{name}_{value}" for name in LANDMARKS for value in ("x", "y", "confidence")),
+)
+_NO_LANDMARK = (None, None, None)
 
 
-def file_stem(table: str, message: Durable, shift_seconds: float, source: TimeSource) -> str:
+class Rows(NamedTuple):
+    """Rows of one table, as CSV."""
+
+    table: str
+    columns: tuple[str, ...]
+    text: str
+
+    @classmethod
+    def of(cls, table: str, cells: Cells) -> "Rows":
+        return cls(table, tuple(cells), csv_text([cells.values()]))
+
+
+def file_day(message: Durable, shift_seconds: float, source: TimeSource) -> str:
+    """Return the day that names the files for a message's rows."""
     unix_time = message.time.timestamp() + shift_seconds
     dated = source != "unsure" or is_plausible(unix_time)
-    return f"{table}-{utc_text(unix_time)[:10] if dated else 'undated'}"
+    return utc_text(unix_time)[:10] if dated else "undated"
 
 
-def rows_of(
-    message: Durable, shift_seconds: float, source: TimeSource
-) -> Iterator[tuple[str, Cells]]:
-    """Yield a message's rows, each with its table's name. Move all times by `shift_seconds`."""
+def rows_of(message: Durable, shift_seconds: float, source: TimeSource) -> Iterator[Rows]:
+    """Yield a message's rows, with all times moved by `shift_seconds`."""
     common = common_cells(message, shift_seconds, source)
-    if isinstance(message, Faces):
-        for face in message.faces:
-            yield "faces", common | _flat(message.frame.model_dump(), "frame_") | _face_cells(face)
+    if isinstance(message, Faces) and message.faces:
+        common |= _flat(vars(message.frame), "frame_")
+        shared = csv_cells(common.values())
+        lines = [f"{shared},{_face_csv(face)}{LINE_END}" for face in message.faces]
+        yield Rows("faces", (*common, *_FACE_COLUMNS), "".join(lines))
     elif isinstance(message, Visits):
         cells = _flat(message.model_dump(exclude=_ENVELOPE_FIELDS | {"zones"}))
         for name, moment in (("start", message.start), ("end", message.end)):
             cells[name] = utc_text(moment.timestamp() + shift_seconds)
-        yield "visits", common | cells | {"zones": "+".join(message.zones)}
+        yield Rows.of("visits", common | cells | {"zones": "+".join(message.zones)})
         for zone, seconds in message.zones.items():
             place: Cells = {"track": message.track, "part": message.part, "zone": zone}
-            yield "zones", common | place | {"seconds": seconds}
+            yield Rows.of("zones", common | place | {"seconds": seconds})
     elif isinstance(message, Coverage):
         settings = message.settings
         cells = message.model_dump(exclude=_ENVELOPE_FIELDS | {"settings"})
         cells |= settings.model_dump(exclude={"zones", "masks"})
         cells |= {"zones": "+".join(settings.zones), "masks": "+".join(settings.masks)}
-        yield "coverage", common | cells
+        yield Rows.of("coverage", common | cells)
 
 
 def common_cells(message: Durable, shift_seconds: float, source: TimeSource) -> Cells:
@@ -57,16 +85,19 @@ def common_cells(message: Durable, shift_seconds: float, source: TimeSource) -> 
     }
 
 
-def _face_cells(face: Face) -> Cells:
-    cells: Cells = {"track": face.track, "score": face.score, "zones": "+".join(face.zones)}
-    cells |= zip(("box_x", "box_y", "box_width", "box_height"), face.box, strict=True)
-    cells |= face.pose.model_dump()
-    for side, ear in face.ears:
-        cells |= _flat(ear.model_dump(), f"{side}_ear_")
-    for name in LANDMARKS:
-        columns = (f"{name}_x", f"{name}_y", f"{name}_confidence")
-        cells |= zip(columns, face.landmarks.get(name, (None,) * 3), strict=True)
-    return cells
+def _face_csv(face: Face) -> str:
+    """Return a face's cells in the order of _FACE_COLUMNS. Most of a recording is these."""
+    pose, left, right = face.pose, face.ears.left, face.ears.right
+    parts = (
+        csv_numbers((face.track, face.score)),
+        csv_cell("+".join(face.zones)),
+        csv_numbers(face.box, (pose.yaw, pose.pitch, pose.roll, left.elevation, left.sweep)),
+        csv_cell(left.reason),
+        csv_numbers((right.elevation, right.sweep)),
+        csv_cell(right.reason),
+        csv_numbers(*map(face.landmarks.get, LANDMARKS, repeat(_NO_LANDMARK))),
+    )
+    return ",".join(parts)
 
 
 def _flat(fields: dict[str, Any], prefix: str = "") -> Cells:

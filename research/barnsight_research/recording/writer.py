@@ -17,7 +17,7 @@ from barnsight_research.recording import daily_files, sequences
 from barnsight_research.recording.clocks import Clocks
 from barnsight_research.recording.gap_files import correct_gap_files
 from barnsight_research.recording.sequences import Sequence, Sequences
-from barnsight_research.recording.tables import common_cells, file_stem, rows_of
+from barnsight_research.recording.tables import Rows, common_cells, file_day, rows_of
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +51,7 @@ def open_recording(folder: Path) -> Iterator["Recording"]:
             if version > FORMAT:
                 raise BarnsightError(f"A newer Barnsight records in {folder}. Upgrade this one.")
             ledger.execute("PRAGMA journal_mode = WAL")
+            ledger.execute("PRAGMA secure_delete = FAST")  # some builds would write each row twice
             with ledger:
                 ledger.executescript(f"BEGIN; {_TABLES} PRAGMA user_version = {FORMAT};")
                 if version == 1:
@@ -151,9 +152,11 @@ class Recording:
     def _write(self, message: Durable, lost: int) -> None:
         """Add a message's rows, and a row of `gaps` for the `lost` messages before it."""
         correction = self._clocks.correction(message)
-        for table, cells in rows_of(message, *correction):
-            self._files.add(file_stem(table, message, *correction), cells)
-        self._write_gap(message.kind, message, range(message.seq - lost, message.seq))
+        day = file_day(message, *correction)
+        for rows in rows_of(message, *correction):
+            self._files.add(day, rows)
+        if lost:
+            self._write_gap(message.kind, message, range(message.seq - lost, message.seq))
         self.written += 1
 
     def _write_gap(self, kind: str, message: Durable, gap: range) -> None:
@@ -162,7 +165,7 @@ class Recording:
             correction = self._clocks.correction(message)
             cells = common_cells(message, *correction)
             cells |= {"topic": kind, "first_lost": part.start, "lost": len(part)}
-            self._files.add(file_stem("gaps", message, *correction), cells)
+            self._files.add(file_day(message, *correction), Rows.of("gaps", cells))
             log.warning(
                 "%d %s messages of %s/%s never came, from seq %d of run %s.",
                 len(part), kind, message.device, message.camera, part.start, message.run,

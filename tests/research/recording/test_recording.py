@@ -1,3 +1,6 @@
+import csv
+import io
+import itertools
 import os
 import sqlite3
 import tempfile
@@ -5,7 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from barnsight import BarnsightError
@@ -15,7 +18,7 @@ from barnsight.messages.faces import Faces
 from barnsight.messages.sent import Sent
 from barnsight_research.recording.clocks import Clocks
 from barnsight_research.recording.writer import LEDGER, open_recording
-from barnsight_research.spreadsheets import csv_text, read_rows
+from barnsight_research.spreadsheets import csv_cells, csv_numbers, csv_text, read_rows
 from tests.support.recordings import NOON, envelope, faces, record, rows, visit
 
 UNSYNCED = {"clock_synced": False}
@@ -215,6 +218,48 @@ def test_text_stays_text_in_a_spreadsheet_and_reads_back(tmp_path, name):
     assert text == f"name,number\r\n'{name},-1.5\r\n12,TRUE\r\n"
     (tmp_path / "a.csv").write_text(text)
     assert next(read_rows(tmp_path / "a.csv", ["name"], None)).text("name") == name
+
+
+@given(st.lists(st.text('ab,;"\r\n é').map("x".__add__) | st.floats() | st.none(), min_size=2))
+def test_rows_are_written_as_the_csv_module_writes_them(cells):
+    csv.writer(expected := io.StringIO()).writerow(cells)
+    assert csv_text([cells]) == expected.getvalue()
+
+
+NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.integers(0, 2**63) | st.none()
+
+
+@given(st.lists(st.lists(NUMBERS, min_size=1, max_size=3), max_size=3))
+@example([[1e-4], [9e-5]])
+@example([[1e15, None], [1e16]])
+@example([[None], [-0.0, 1e-4, 1e15]])
+def test_numbers_are_spelt_alike_in_groups_and_alone(groups):
+    assert csv_numbers(*groups) == csv_cells(number for group in groups for number in group)
+
+
+def test_each_value_of_a_face_is_under_its_own_column(tmp_path):
+    message, numbers = faces(1), map(float, itertools.count())
+    (face,), expected = message["faces"], {"track": "1", "score": "0.99", "zones": "a,b+c"}
+
+    def numbered(prefix, names):
+        values = {name: next(numbers) for name in names}
+        expected.update({prefix + name: str(value) for name, value in values.items()})
+        return values
+
+    face["zones"], face["pose"] = ["a,b", "c"], numbered("", face["pose"])
+    face["box"] = [*numbered("box_", ("x", "y", "width", "height")).values()]
+    for side, reason in (("left", "unsure"), ("right", "small_face")):
+        face["ears"][side] = numbered(f"{side}_ear_", ("elevation", "sweep")) | {"reason": reason}
+        expected[f"{side}_ear_reason"] = reason
+    face["landmarks"] = {
+        name: [*numbered(f"{name}_", ("x", "y", "confidence")).values()]
+        for name in reversed(face["landmarks"])
+    }
+    del face["landmarks"]["nose"]
+    expected |= {"nose_x": "", "nose_y": "", "nose_confidence": ""}
+    record(tmp_path, [message])
+    (row,) = rows(tmp_path, "faces")
+    assert dict(list(row.items())[list(row).index("track") :]) == expected
 
 
 def test_an_ears_reason_is_recorded_and_older_devices_need_give_none(tmp_path):
