@@ -13,7 +13,7 @@ from barnsight.errors import BarnsightError
 from barnsight_research.names import name_key, quoted, tidy_name
 from barnsight_research.spreadsheets import Row, read_rows
 from barnsight_research.summaries.intervals import Interval, Timeline
-from barnsight_research.summaries.runs import Place
+from barnsight_research.summaries.rows import Place
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ class AnimalTable:
 
     def within(self, place: Place, interval: Interval) -> Iterator[tuple[tuple[str], Interval]]:
         """Yield who was alone there in that time, from when to when."""
-        timeline, animals = self._alone.get(place, (Timeline(), []))
+        timeline, animals = self._alone.get(place) or (Timeline(), [])
         for index in timeline.touching(interval):
             yield (animals[index],), timeline[index].overlap(interval)
 

@@ -1,13 +1,12 @@
 """Tells from their visits and faces whether two clips show the same footage."""
 
 import math
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from operator import attrgetter
+from collections.abc import Callable, Iterable, Iterator
 
 from barnsight.observing.visits import ANGLES
 from barnsight_research.summaries.intervals import Interval, Timeline
-from barnsight_research.summaries.runs import MEASURES, Run, Sighting, VisitPart
+from barnsight_research.summaries.rows import MEASURES, Sighting, VisitPart
+from barnsight_research.summaries.runs import Run
 
 # A copy that was encoded again gives angles, boxes and tracks that differ a little, and a clip's
 # start is known to about a second.
@@ -17,8 +16,8 @@ _TOLERANCE_SECONDS = 1.5
 _MIN_AGREEMENT = 0.7
 _ANGLE_INDICES = [list(MEASURES).index(name) for name in ANGLES]
 
-Sightings = Callable[[Run], Sequence[Sighting]]
-"""Gives a clip's faces in order of time."""
+Sightings = Callable[[Run, Interval], Iterable[Sighting]]
+"""Gives a clip's faces within an interval."""
 
 
 def is_same_footage(one: Run, other: Run, sightings: Sightings) -> bool:
@@ -36,8 +35,10 @@ def is_same_footage(one: Run, other: Run, sightings: Sightings) -> bool:
 
 def _mostly_agree(seconds: Iterable[tuple[float, float]]) -> bool:
     """Tell from seconds that one clip shows, and those that both do, whether they agree."""
-    shown = list(seconds)
-    total, by_both = (sum(pair[side] for pair in shown) for side in (0, 1))
+    total = by_both = 0.0
+    for shown, matched in seconds:
+        total += shown
+        by_both += matched
     return by_both >= _MIN_AGREEMENT * total - _TOLERANCE_SECONDS / 2
 
 
@@ -61,17 +62,12 @@ def _faces_shown(
     one: Run, other: Run, shift: float, sightings: Sightings
 ) -> Iterator[tuple[float, float]]:
     """Yield a second for each face in the other clip's time, and whether that has it there too."""
-    for face in _during(sightings(one), other.interval.shifted(-shift)):
+    for face in sightings(one, other.interval.shifted(-shift)):
         if other.observed.covers(face.time + shift):
             around = Interval(face.time, face.time).shifted(shift, _TOLERANCE_SECONDS)
-            matches = _during(sightings(other), around)
+            matches = sightings(other, around)
             distances = (math.dist(face.middle, match.middle) for match in matches)
             yield 1, min(distances, default=math.inf) <= _TOLERANCE_FACE_WIDTHS * face.width
-
-
-def _during(faces: Sequence[Sighting], interval: Interval) -> Sequence[Sighting]:
-    first, last = (bisect_left(faces, moment, key=attrgetter("time")) for moment in interval)
-    return faces[first:last]
 
 
 def _have_same_angles(part: VisitPart, other: VisitPart, seconds: float) -> bool:

@@ -2,19 +2,21 @@
 
 import logging
 import math
+from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, MutableSequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
-from itertools import chain
+from itertools import groupby
+from operator import attrgetter
 
 from barnsight.observing.cadence import MIN_VISIT_SECONDS
-from barnsight.observing.visits import Average
 from barnsight_research.recording.tables import Cells
 from barnsight_research.summaries.animals import AnimalTable
-from barnsight_research.summaries.intervals import Interval, Timeline
+from barnsight_research.summaries.intervals import Interval, Intervals, Timeline
 from barnsight_research.summaries.overlaps import CountedRun
-from barnsight_research.summaries.runs import MEASURES, Observation, Place, VisitPart
+from barnsight_research.summaries.rows import MEASURES, Place, VisitPart
+from barnsight_research.summaries.runs import Observation, Run
 from barnsight_research.times import ClockHours
 
 log = logging.getLogger(__name__)
@@ -23,7 +25,14 @@ Subject = tuple[str, ...]
 """A place, or an animal's name."""
 
 
-@dataclass
+_MEASURE_INDICES = {name: index for index, name in enumerate(MEASURES)}
+
+
+def _zeros() -> MutableSequence[float]:
+    return array("d", [0]) * len(MEASURES)
+
+
+@dataclass(slots=True)
 class Hour:
     """What was seen of one place or animal in one hour."""
 
@@ -31,7 +40,20 @@ class Hour:
     tracked_seconds: float = 0
     visits: int = 0
     visit_seconds: float = 0
-    measures: dict[str, Average] = field(default_factory=lambda: defaultdict(Average))
+    _measured_seconds: MutableSequence[float] = field(default_factory=_zeros)
+    _weighted_sums: MutableSequence[float] = field(default_factory=_zeros)
+
+    def add_measures(self, part: VisitPart, share: float) -> None:
+        """Add that share of a part's measures."""
+        for index, mean in enumerate(part.means):
+            seconds = share * part.measured_seconds[index]
+            self._measured_seconds[index] += seconds
+            self._weighted_sums[index] += seconds * mean
+
+    def mean(self, measure: str) -> float | None:
+        index = _MEASURE_INDICES[measure]
+        seconds = self._measured_seconds[index]
+        return self._weighted_sums[index] / seconds if seconds else None
 
     @property
     def is_counted(self) -> bool:
@@ -46,9 +68,9 @@ class Hour:
             "visit_seconds": round(self.visit_seconds, 1) if self.is_counted else None,
         }
         for name, (_, seconds_column) in MEASURES.items():
-            mean = self.measures[name].mean
+            mean = self.mean(name)
             cells[name] = None if mean is None else round(mean, 3 if name == "facing_share" else 1)
-            cells[seconds_column] = round(self.measures[name].seconds, 1)
+            cells[seconds_column] = round(self._measured_seconds[_MEASURE_INDICES[name]], 1)
         return cells | {"seconds_tracked": round(self.tracked_seconds, 1)}
 
 
@@ -62,11 +84,11 @@ class HourlySums:
 
     def add(self, counted: CountedRun) -> None:
         """Add what counts of one run."""
-        crowded = defaultdict(Timeline, _crowded(counted.run.parts) if self._animals else {})
+        crowded = defaultdict(Timeline, _crowded(counted.run) if self._animals else {})
         for seen in counted.run.observations():
             for zone in seen.zones:
                 self._add_observation(counted, zone, seen, crowded[zone])
-        for part in counted.run.parts:
+        for part in counted.run.rows.parts():
             for zone in part.seconds_seen:
                 self._add_part(counted, zone, part, crowded[zone])
 
@@ -117,24 +139,24 @@ class HourlySums:
             for hour, seconds in self._by_hour(subject, crowded.outside(interval)):
                 share = seconds / part.interval.seconds
                 hour.visit_seconds += share * in_zone
-                weight = share * in_zone / in_view if in_view else 0
-                for i, name in enumerate(MEASURES):
-                    hour.measures[name].add(part.means[i], weight * part.measured_seconds[i])
+                hour.add_measures(part, share * in_zone / in_view if in_view else 0)
         start = part.interval.start
-        if zone in part.entered_zones and counted.counts_start(part) and not crowded.covers(start):
+        is_entry = zone not in part.earlier_zones
+        if is_entry and counted.counts_start(part) and not crowded.covers(start):
             instant = Interval(start, math.nextafter(start, math.inf))
             for subject, _ in self._subjects(place, [instant]):
                 self._hours[subject][self._clock.around(start)[0]].visits += 1
 
 
-def _crowded(parts: list[VisitPart]) -> dict[str, Timeline]:
+def _crowded(run: Run) -> dict[str, Timeline]:
     """Return for each zone the timeline in which several heads may have been in it."""
-    intervals: dict[str, dict[str, list[Interval]]] = defaultdict(lambda: defaultdict(list))
-    for part in parts:
-        for zone in part.seconds_seen:
-            intervals[zone][part.track].append(part.interval)
-    # Each track's parts are joined first, since rounding can make them overlap.
-    return {
-        zone: Timeline.covering(chain(*map(Timeline.covering, tracks.values())), times=2)
-        for zone, tracks in intervals.items()
-    }
+    occupied: dict[str, Intervals] = defaultdict(Intervals)
+    for _, parts in groupby(run.rows.parts_by_track(), attrgetter("track")):
+        of_track: dict[str, list[Interval]] = defaultdict(list)
+        for part in parts:
+            for zone in part.seconds_seen:
+                of_track[zone].append(part.interval)
+        # Each track's parts are joined first, since rounding can make them overlap.
+        for zone, intervals in of_track.items():
+            occupied[zone].extend(Timeline.covering(intervals))
+    return {zone: Timeline.covering(intervals, times=2) for zone, intervals in occupied.items()}

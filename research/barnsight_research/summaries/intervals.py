@@ -1,10 +1,12 @@
 """Does arithmetic on intervals of Unix time."""
 
+from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
-from operator import attrgetter
+from itertools import islice
 from typing import NamedTuple
+
+import numpy as np
 
 
 class Interval(NamedTuple):
@@ -23,19 +25,46 @@ class Interval(NamedTuple):
         return Interval(self.start + seconds - margin, self.end + seconds + margin)
 
 
-class Timeline(list[Interval]):
+class Intervals:
+    """A list of intervals that takes 16 bytes for each, since a long study has millions."""
+
+    def __init__(self, intervals: Iterable[Interval] = ()) -> None:
+        self.starts, self.ends = array("d"), array("d")
+        self.extend(intervals)
+
+    def append(self, interval: Interval) -> None:
+        self.starts.append(interval.start)
+        self.ends.append(interval.end)
+
+    def extend(self, intervals: Iterable[Interval]) -> None:
+        for interval in intervals:
+            self.append(interval)
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, index: int) -> Interval:
+        return Interval(self.starts[index], self.ends[index])
+
+    def __iter__(self) -> Iterator[Interval]:
+        return map(Interval, self.starts, self.ends)
+
+
+class Timeline(Intervals):
     """Intervals in order, without overlaps."""
 
     @classmethod
     def covering(cls, intervals: Iterable[Interval], times: int = 1) -> "Timeline":
         """Return the time that the intervals cover at least that many times."""
-        steps = sorted(step for start, end in intervals for step in ((start, 1), (end, -1)))
-        timeline, depth = cls(), 0
-        for (start, step), (end, _) in pairwise(steps):
-            depth += step
-            if depth >= times and end > start:
-                joins = timeline and timeline[-1].end == start
-                timeline.append(Interval(timeline.pop().start if joins else start, end))
+        edges, timeline = Intervals(intervals), cls()
+        np.asarray(edges.starts).sort()
+        np.asarray(edges.ends).sort()
+        # From the start with index i + times - 1 until the end with index i, that many are open.
+        for start, end in zip(islice(edges.starts, times - 1, None), edges.ends, strict=False):
+            if timeline.ends and start <= timeline.ends[-1]:
+                timeline.ends[-1] = end
+            elif start < end:
+                timeline.append(Interval(start, end))
         return timeline
 
     @property
@@ -43,13 +72,13 @@ class Timeline(list[Interval]):
         return sum(interval.seconds for interval in self)
 
     def covers(self, moment: float) -> bool:
-        index = bisect_right(self, moment, key=attrgetter("end"))
-        return index < len(self) and self[index].start <= moment
+        index = bisect_right(self.ends, moment)
+        return index < len(self.ends) and self.starts[index] <= moment
 
     def touching(self, interval: Interval) -> range:
         """Return the indices of the intervals that share some time with that one."""
-        first = bisect_right(self, interval.start, key=attrgetter("end"))
-        return range(first, bisect_left(self, interval.end, first, key=attrgetter("start")))
+        first = bisect_right(self.ends, interval.start)
+        return range(first, bisect_left(self.starts, interval.end, first))
 
     def inside(self, interval: Interval) -> "Timeline":
         """Return the parts of `interval` that the timeline covers."""
@@ -58,9 +87,9 @@ class Timeline(list[Interval]):
     def outside(self, interval: Interval) -> Iterator[Interval]:
         """Yield the parts of `interval` that the timeline leaves free."""
         start, end = interval
-        for since, until in self.inside(interval):
-            if since > start:
-                yield Interval(start, since)
-            start = until
+        for index in self.touching(interval):
+            if self.starts[index] > start:
+                yield Interval(start, self.starts[index])
+            start = self.ends[index]
         if start < end:
             yield Interval(start, end)

@@ -6,16 +6,19 @@
 """
 
 import logging
+from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import chain, count, pairwise
-from operator import attrgetter
 from typing import NamedTuple
+
+import numpy as np
 
 from barnsight.observing.cadence import MIN_VISIT_SECONDS
 from barnsight_research.summaries.footage_match import Sightings, is_same_footage
-from barnsight_research.summaries.intervals import Interval, Timeline
-from barnsight_research.summaries.runs import ROUNDING_SECONDS, Place, Run, VisitPart
+from barnsight_research.summaries.intervals import Interval, Intervals, Timeline
+from barnsight_research.summaries.rows import ROUNDING_SECONDS, Place, VisitPart
+from barnsight_research.summaries.runs import Run
 
 log = logging.getLogger(__name__)
 
@@ -85,6 +88,8 @@ def counted_runs_of(runs: list[Run], sightings: Sightings) -> list[CountedRun]:
 
 
 def _warn_if_clock_fell(camera: Place, live: list[Run]) -> None:
+    if len(live) < 2:
+        return
     twice = Timeline.covering(chain(*(run.observed for run in live)), times=2).seconds
     if twice >= 1:
         log.warning(
@@ -123,37 +128,48 @@ def _resolve_overlaps(camera: Place, live: list[Run], clips: list[Run]) -> list[
     if not clips:
         return [CountedRun(camera, run, Timeline()) for run in live]
     runs = {**dict.fromkeys(live), **{clip: clip for clip in clips}}
-    candidates = [
-        _Candidate(*seen.interval, seen.analysed_share + seen.tracked_share, clip)
-        for run, clip in runs.items()
-        for seen in run.observations()
-        if seen.analysed_share
-    ]
     seen_live = Timeline.covering(chain(*(run.observed for run in live)))
     observed = chain(seen_live, *(clip.observed for clip in clips))
     if (twice := Timeline.covering(observed, times=2).seconds) >= 1:
         log.warning("%.0f s of %s were recorded twice, and count once.", twice, camera)
-    winners = list(_winners(candidates))
-    timeline = Timeline(interval for interval, _ in winners)
+    timeline, winners = Timeline(), []
+    for interval, winner in _winners(runs):
+        timeline.append(interval)
+        winners.append(winner)
     counted = []
     for run, clip in runs.items():
-        lost = (timeline[i] for i in timeline.touching(run.interval) if winners[i][1] is not clip)
+        lost = (timeline[i] for i in timeline.touching(run.interval) if winners[i] is not clip)
         counted.append(CountedRun(camera, run, Timeline.covering(lost)))
     return counted
 
 
-def _winners(candidates: list[_Candidate]) -> Iterator[tuple[Interval, Run | None]]:
+def _winners(runs: dict[Run, Run | None]) -> Iterator[tuple[Interval, Run | None]]:
     """Yield each interval with the clip that counts: the last, unless another saw clearly more.
 
     So the one that takes over has seen the visits that are under way, and they stay whole.
     """
-    waiting = sorted(candidates, key=attrgetter("start"))[::-1]
+    moments, waiting = _candidates(runs)
+    upcoming = next(waiting, None)
     active: list[_Candidate] = []
     winner = None
-    moments = {moment for candidate in candidates for moment in (candidate.start, candidate.end)}
-    for start, end in pairwise(sorted(moments)):
-        while waiting and waiting[-1].start <= start:
-            active.append(waiting.pop())
+    for start, end in pairwise(moments):
+        while upcoming and upcoming.start <= start:
+            active.append(upcoming)
+            upcoming = next(waiting, None)
         if active := [candidate for candidate in active if candidate.end > start]:
             winner = max(active, key=lambda c: c.quality + _CLEARLY_MORE * (c.clip is winner)).clip
             yield Interval(start, end), winner
+
+
+def _candidates(runs: dict[Run, Run | None]) -> tuple[Iterator[float], Iterator[_Candidate]]:
+    """Return the moments at which candidates start or end, and the candidates, both in order."""
+    intervals, qualities, clips = Intervals(), array("d"), []
+    for run, clip in runs.items():
+        for seen in run.observations():
+            if seen.analysed_share:
+                intervals.append(seen.interval)
+                qualities.append(seen.analysed_share + seen.tracked_share)
+                clips.append(clip)
+    moments = map(float, np.union1d(intervals.starts, intervals.ends))
+    order = np.argsort(intervals.starts, kind="stable")
+    return moments, (_Candidate(*intervals[i], qualities[i], clips[i]) for i in order)

@@ -19,7 +19,7 @@ Series = tuple[str, Callable[[Hour], float | None]]
 
 
 def _mean(name: str, factor: float = 1) -> Callable[[Hour], float | None]:
-    return lambda hour: None if (mean := hour.measures[name].mean) is None else factor * mean
+    return lambda hour: None if (mean := hour.mean(name)) is None else factor * mean
 
 
 class _Panel(NamedTuple):

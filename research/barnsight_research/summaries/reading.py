@@ -1,12 +1,10 @@
 """Reads a recording's tables back as runs. A bad row costs that row, and a warning."""
 
 import logging
-import sys
 from array import array
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from datetime import tzinfo
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -17,15 +15,17 @@ from barnsight.system.progress import counted
 from barnsight.vision.tracking.tracker import OUTAGE_SECONDS
 from barnsight_research.spreadsheets import Row, salvage_rows
 from barnsight_research.summaries.intervals import Interval
-from barnsight_research.summaries.runs import (
+from barnsight_research.summaries.row_store import Key, RowStore
+from barnsight_research.summaries.rows import (
     MEASURES,
     ROUNDING_SECONDS,
     Period,
     Place,
-    Run,
     Sighting,
     VisitPart,
+    zones_named,
 )
+from barnsight_research.summaries.runs import Run
 from barnsight_research.times import HOUR
 
 log = logging.getLogger(__name__)
@@ -45,50 +45,46 @@ _BOX = ("box_x", "box_y", "box_width", "box_height")
 _FACE_COLUMNS = ("time", "frame_width", "frame_height", *_BOX)
 _OFTEN_EMPTY = ("zones", "masks", "crop")
 
-_Key = tuple[str, str, str, float]
-"""A message's device, camera, run and seq."""
 _Parsed = TypeVar("_Parsed")
 
 
 class RecordedTables:
     """Reads a recording. `timezone` is for times that a spreadsheet left without their offset."""
 
-    def __init__(self, folder: Path, timezone: tzinfo | None) -> None:
-        self._folder, self._timezone = folder, timezone
+    def __init__(self, folder: Path, timezone: tzinfo | None, store: RowStore) -> None:
+        self._folder, self._timezone, self._store = folder, timezone, store
+        self._has_read_faces = False
 
+    @cached_property
     def runs(self) -> list[Run]:
-        """Return every camera's runs. A row counts once, even if its file was copied."""
-        periods = dict(self._read("coverage", _COVERAGE_COLUMNS, _period))
-        if not periods:
+        """Every camera's runs. A row counts once, even if its file was copied."""
+        self._store.add_periods(self._read("coverage", _COVERAGE_COLUMNS, _period))
+        if not self._store.runs():
             raise BarnsightError(
                 f"{self._folder} holds no dated coverage, which a device sends each minute. "
                 "Name a folder that `barnsight record` or `analyze --csv` wrote."
             )
-        parts = dict(self._read("visits", _VISIT_COLUMNS, _part))
-        for key, (name, seconds) in self._read("zones", ("zone", "seconds"), _time_in_zone):
-            if part := parts.get(key):
-                part.seconds_seen[name] = min(seconds, part.seconds_seen[""])
-        return _as_runs(periods, parts)
+        self._store.add_parts(
+            self._read("visits", _VISIT_COLUMNS, _part),
+            self._read("zones", ("zone", "seconds"), _time_in_zone),
+        )
+        return [Run(Place(*key[:2]), key[2], rows) for key, rows in self._store.runs().items()]
 
-    def sightings(self, clip: Run) -> list[Sighting]:
-        """Return the faces of one frame in each second of the clip, in order of time."""
-        return self._sightings[(*clip.camera[:2], clip.name)]
+    def sightings(self, clip: Run, interval: Interval) -> Iterator[Sighting]:
+        """Yield the faces of one frame in each second of the clip, within the interval.
 
-    @cached_property
-    def _sightings(self) -> dict[tuple[str, ...], list[Sighting]]:
-        """Read `faces`, the largest table by far, only when clips must be compared."""
-        found: dict[tuple[str, ...], list[Sighting]] = defaultdict(list)
-        frames: dict[tuple[object, ...], float] = {}
-        for key, face in self._read("faces", _FACE_COLUMNS, _sighting):
-            if frames.setdefault((*key[:3], int(face.time)), face.time) == face.time:
-                found[key[:3]].append(face)
-        for faces in found.values():
-            faces.sort()
-        return found
+        `faces`, the largest table by far, is read only when clips must be compared.
+        """
+        if not self._has_read_faces:
+            self._has_read_faces = True
+            clips = {(*run.camera[:2], run.name) for run in self.runs if run.is_footage}
+            faces = self._read("faces", _FACE_COLUMNS, _sighting)
+            self._store.add_faces((run, face) for (run, _), face in faces if run in clips)
+        return clip.rows.faces_in(interval)
 
     def _read(
         self, table: str, columns: Collection[str], parse: Callable[[Row], _Parsed]
-    ) -> Iterator[tuple[_Key, _Parsed]]:
+    ) -> Iterator[tuple[Key, _Parsed]]:
         """Yield each valid row of the table, and warn of the first few others."""
         faults = 0
         files = sorted(self._folder.glob(f"{table}-[0-9]*.csv"))
@@ -105,30 +101,15 @@ class RecordedTables:
             log.warning("Left out %d more bad rows of %s.", faults - _MAX_WARNINGS, table)
 
 
-def _as_runs(periods: dict[_Key, Period], parts: dict[_Key, VisitPart]) -> list[Run]:
-    """Group the rows by run, in the order that they were sent."""
-    runs = {key: Run(Place(*key[:2]), key[2]) for key in {key[:3] for key in [*periods, *parts]}}
-    for key in sorted(periods):
-        runs[key[:3]].periods.append(periods[key])
-    entered: dict[tuple[str, ...], tuple[str, ...]] = {}
-    for key in sorted(parts):
-        runs[key[:3]].parts.append(part := parts[key])
-        track = (*key[:3], part.track)
-        before = () if part.is_first else entered.get(track, ())
-        part.entered_zones = tuple(zone for zone in part.seconds_seen if zone not in before)
-        entered[track] = before + part.entered_zones
-    return list(runs.values())
-
-
-def _key(row: Row) -> _Key:
+def _key(row: Row) -> Key:
     device, camera, run = (_name(row, column) for column in _KEY[:3])
-    return device, camera, run, _number(row, "seq", 0, 2**63)
+    return (device, camera, run), _number(row, "seq", 0, 2**63)
 
 
 def _name(row: Row, column: str) -> str:
     if not 0 < len(name := row.text(column)) <= _MAX_NAME_LENGTH:
         raise row.fault(f"{column} is not a name of 1 to {_MAX_NAME_LENGTH} characters.")
-    return sys.intern(name)
+    return name
 
 
 def _number(row: Row, column: str, low: float, high: float) -> float:
@@ -144,7 +125,7 @@ def _seconds(row: Row, column: str, within: float = _MAX_SECONDS) -> float:
 
 def _stamp(row: Row) -> tuple[float, float, str]:
     uptime = row.number("uptime", 0, _HUGE) or 0
-    return row.unix_time("time"), uptime, sys.intern(row.text("time_source"))
+    return row.unix_time("time"), uptime, row.text("time_source")
 
 
 def _period(row: Row) -> Period:
@@ -157,15 +138,10 @@ def _period(row: Row) -> Period:
         tracked = 0 if _frames_were_too_far_apart(row, seconds, analysed) else analysed
     if seconds < COVERAGE_SECONDS and abs(uptime - seconds) < ROUNDING_SECONDS:
         seconds = uptime  # not rounded, so a short clip begins at its very start
-    zones = _zones(row.text("zones"))
+    zones = zones_named(row.text("zones"))
     if len(zones) > _MAX_ZONES or any(len(name) > _MAX_NAME_LENGTH for name in zones):
         raise row.fault(f"zones has over {_MAX_ZONES} names, or one that is too long.")
     return Period(time, uptime, time_source, max(seconds, _MIN_SECONDS), analysed, tracked, zones)
-
-
-@lru_cache(maxsize=64)
-def _zones(cell: str) -> frozenset[str]:
-    return frozenset({"", *map(str.strip, cell.split("+"))})
 
 
 def _frames_were_too_far_apart(row: Row, seconds: float, analysed: float) -> bool:
