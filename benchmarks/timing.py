@@ -18,13 +18,18 @@ def cpu_seconds(work: Callable[[Any], object], items: Iterable[Any]) -> float:
     return (time.process_time() - began) / count
 
 
+def children_cpu_seconds() -> float:
+    """Return the CPU time of all child processes that have been waited for."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def run_analyze(clip: Path) -> tuple[float, list[bytes]]:
     """Run `barnsight analyze`, and return its whole CPU time and its lines."""
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    began = children_cpu_seconds()
     command = [sys.executable, "-m", "barnsight", "analyze", "--backend", "cpu", str(clip)]
     lines = subprocess.check_output(command, stderr=subprocess.DEVNULL).splitlines()
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, lines
+    return children_cpu_seconds() - began, lines
 
 
 def report(what: str, rounds: Sequence[Sequence[float]]) -> None:
