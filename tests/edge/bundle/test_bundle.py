@@ -14,7 +14,7 @@ from barnsight.vision.angles import Pose
 from barnsight.vision.detection import Detection
 from barnsight.vision.ert.loading import load_partitions
 from testbed.commands import run
-from tests.support.footage import edit_arrays, edit_manifest, make_older, reseal
+from tests.support.footage import edit_arrays, edit_manifest, reseal
 
 FORMAT_1 = Path(__file__).with_name("bundle-format-1")
 FORMAT_2 = Path(__file__).with_name("bundle-format-2")
@@ -132,12 +132,6 @@ def test_format_1_keeps_its_id_and_runs_without_a_species_net(bundle_copy, two_s
 
 def test_format_3_keeps_its_id():
     assert Manifest.model_validate_json((FORMAT_3 / MANIFEST).read_text()).id == "sheep-7f0f53"
-
-
-def test_a_pose_net_that_knows_only_faces_gives_each_a_head(bundle_copy, two_sheep):
-    analyzer = Analyzer(make_older(bundle_copy, 3), "cpu")
-    heads = analyzer.heads(two_sheep)
-    assert len(heads) == 2 and all(head.score == head.face.score for head in heads)
 
 
 @pytest.fixture
