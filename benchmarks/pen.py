@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from barnsight import Analyzer, Head
+from barnsight import Analyzer
 from barnsight.arrays import Box
 from barnsight.bundle.landmarks import LANDMARKS
 from barnsight.cameras.video import read_video
@@ -29,11 +29,6 @@ def labels_by_frame(file: Path, data: Path) -> dict[int, Photo]:
     entries = json.loads(file.read_bytes())["images"]
     pairs = zip(entries, read_faces(file, data, {}, by_model=True), strict=True)
     return {entry["frame"]: photo for entry, photo in pairs if "frame" in entry}
-
-
-def corners(head: Head) -> Box:
-    x, y, width, height = head.box
-    return np.array([x, y, x + width, y + height])
 
 
 def on_a_head(box: Box, labels: Photo) -> bool:

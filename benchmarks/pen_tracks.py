@@ -17,10 +17,10 @@ from barnsight.arrays import Box
 from barnsight.cameras.video import read_video
 from barnsight.observing.visits import VisitTracker
 from barnsight.system.progress import counted
-from barnsight.vision.boxes import box_around, iou, long_edge
+from barnsight.vision.boxes import box_around, box_from_corner, iou, long_edge
 from barnsight_training.evaluation.scoring import FOUND_IOU
 from barnsight_training.labels.parsing import box_from_label
-from benchmarks.pen import LABELS, MIN_FACE_PIXELS, corners
+from benchmarks.pen import LABELS, MIN_FACE_PIXELS
 
 CLIP_FPS, LABELLED_STEP = 30, 30
 
@@ -82,7 +82,7 @@ def main(clip: Path, bundle: str | None = None) -> None:
     stays, animals = labelled_heads(by_stay=True), labelled_heads(by_stay=False)
     for fps in (5, CLIP_FPS):
         frames = follow(analyzer, clip, fps, min(stays))
-        tracked: Boxes = {f: [(h.track, corners(h)) for h in frames[f]] for f in stays}
+        tracked: Boxes = {f: [(h.track, box_from_corner(h.box)) for h in frames[f]] for f in stays}
         print(
             f"{fps} fps: IDF1 {idf1(stays, tracked):.2f} within each stay in the picture, and "
             f"{idf1(animals, tracked):.2f} across them; "

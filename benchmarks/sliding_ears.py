@@ -15,13 +15,12 @@ from barnsight import Analyzer
 from barnsight.arrays import Box, Image
 from barnsight.observing.visits import VisitTracker
 from barnsight.system.progress import counted
-from barnsight.vision.boxes import iou
+from barnsight.vision.boxes import box_from_corner, iou
 from barnsight.vision.crops import Window
 from barnsight.vision.ears import ELEVATION_MAX_YAW, SWEEP_MIN_YAW
 from barnsight.vision.head import Head, faces_of
 from barnsight_training.evaluation.scoring import FOUND_IOU
 from barnsight_training.labels.labelled import PhotoFace, faces_in
-from benchmarks.pen import corners
 from benchmarks.video import held_out_photos
 
 EDGES = {"left": (-1, 0), "right": (1, 0), "top": (0, -1), "bottom": (0, 1)}
@@ -50,7 +49,9 @@ def watch(analyzer: Analyzer, image: Image, box: Box, edge: str, follow: bool) -
     follower, frames = analyzer.follower(smoothing=True), []
     for index, (frame, place) in enumerate(sliding(image, box, edge)):
         heads = follower.heads(frame, index / FPS) if follow else analyzer.heads(frame)
-        frames.append([head for head in heads if iou(corners(head), place) > FOUND_IOU][:1])
+        frames.append(
+            [head for head in heads if iou(box_from_corner(head.box), place) > FOUND_IOU][:1]
+        )
     return frames
 
 

@@ -78,9 +78,10 @@ class CameraRunner:
             self._note_picture_fault(self._observer.fault)
 
         shown = [] if self._picture_fault else heads
-        self.counters.count_analysed(moment.monotonic, len(found), len(faces_of(shown)))
+        faces = faces_of(shown)
+        self.counters.count_analysed(moment.monotonic, len(found), len(faces))
         self.snapshots.offer(frame, shown)
-        self.advisor.update(frame, faces_of(shown), moment.monotonic)
+        self.advisor.update(frame, faces, moment.monotonic)
         if not self._picture_fault:
             self.advisor.probe_mounting(frame, faces_of(found), moment.monotonic)
 

@@ -73,7 +73,7 @@ class Head(Fields):
 
 def faces_and_heads(heads: list[vision_head.Head]) -> dict[str, Any]:
     """Return the two fields that list what a frame shows."""
-    faces = [Face.of(head.face) for head in heads if head.face]
+    faces = [Face.of(face) for face in vision_head.faces_of(heads)]
     return {"faces": faces, "heads": [Head.of(head) for head in heads]}
 
 

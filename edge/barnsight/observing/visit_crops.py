@@ -9,13 +9,13 @@ from collections.abc import Collection
 from pathlib import Path
 
 import cv2
-import numpy as np
 
 from barnsight.arrays import Image
 from barnsight.observing.zones import Zones
 from barnsight.system.disk import spare_bytes
 from barnsight.system.files import replacing
 from barnsight.system.quiet_log import QuietLog
+from barnsight.vision.boxes import box_from_corner
 from barnsight.vision.crops import Window
 from barnsight.vision.head import Head
 from barnsight.vision.picture import Pixels
@@ -82,10 +82,9 @@ class VisitCrops:
 
     def consider(self, picture: Pixels, heads: list[Head]) -> None:
         for head in heads:
-            (x, y, width, height), score = head.box, _view_score(head)
+            score = _view_score(head)
             if head.track not in self._best or score > _MIN_GAIN * self._best[head.track][0]:
-                box = np.array([x, y, x + width, y + height])
-                window = Window.on_face(box, _FACE_PIXELS, _PIXELS)
+                window = Window.on_face(box_from_corner(head.box), _FACE_PIXELS, _PIXELS)
                 self._best[head.track] = (score, window.cut(self._zones.masked(picture[:, :])))
 
     def keep(self, track: int) -> str:

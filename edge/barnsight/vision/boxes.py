@@ -1,5 +1,7 @@
 """Boxes, as left, top, right and bottom along an array's last axis."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from barnsight.arrays import Array, Box, Points
@@ -15,6 +17,12 @@ def box_around(points: Points) -> Box:
 
 def box_at(middle: Array, width_height: Array | float) -> Box:
     return np.concatenate([middle - width_height / 2, middle + width_height / 2], axis=-1)
+
+
+def box_from_corner(corner_and_size: Sequence[float]) -> Box:
+    """Return the box that is given as x, y, width and height."""
+    x, y, width, height = corner_and_size
+    return np.array([x, y, x + width, y + height])
 
 
 def centre(box: Box) -> Array:

@@ -63,6 +63,14 @@ def test_it_labels_what_nobody_has_and_gives_points_only_where_it_is_sure(folder
     assert lefts == pytest.approx([160, 300], abs=2) and not boxed.boxed_heads
 
 
+def test_points_that_the_teacher_only_infers_are_no_labels(folder, monkeypatch):
+    manifest = barnsight.Analyzer(folder).bundle.manifest
+    monkeypatch.setattr(manifest, "inferred", LANDMARKS[CORE:])
+    cli.teach(folder / "recipe.yaml", folder / "teacher", out := folder / "taught.json")
+    (face,) = read_faces(out, folder, {}, by_model=True)[0].faces
+    assert face.labelled[:CORE].all() and not face.labelled[CORE:].any()
+
+
 def test_it_overwrites_nothing(tmp_path):
     (out := tmp_path / "taught.json").write_text("corrected")
     with pytest.raises(barnsight.BarnsightError, match="is there already"):

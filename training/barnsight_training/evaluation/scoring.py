@@ -49,8 +49,8 @@ def match(faces: Sequence[LabelledFace], heads: Sequence[Detection]) -> list[Out
 
 def found_heads(photo: Photo, reported: Array, min_pixels: float) -> list[bool]:
     """Return for each labelled head of that size whether a reported box of its own overlaps it."""
-    heads = [face.box for face in photo.faces] + [h.box for h in photo.heads_without_points]
-    found = _pairs(np.reshape(heads, (-1, 4)), reported)
+    heads = photo.head_boxes
+    found = _pairs(heads, reported)
     return [index in found for index, box in enumerate(heads) if long_edge(box) >= min_pixels]
 
 

@@ -82,6 +82,12 @@ def read_bodies(file: Path, folds: Folds) -> list[Photo]:
     return photos
 
 
+def as_keypoints(points: Array, flags: Array) -> list[float]:
+    """Return points and their flags as an annotation lists them, to a tenth of a pixel."""
+    rows = zip(points.tolist(), flags.tolist(), strict=True)
+    return [value for (x, y), flag in rows for value in (round(x, 1), round(y, 1), flag)]
+
+
 def _read(
     file: Path, folder: Path, folds: Folds
 ) -> tuple[list[Photo], list[tuple[Photo, Entry, Entry]]]:

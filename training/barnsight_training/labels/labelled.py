@@ -164,6 +164,12 @@ class Photo:
         unique = boxes.non_max_suppression(heads, apart.astype(float))
         return [self.boxed_heads[index] for index in unique if apart[index]]
 
+    @property
+    def head_boxes(self) -> Array:
+        """The boxes of all heads to find, those of the faces first."""
+        heads = [face.box for face in self.faces] + [head.box for head in self.heads_without_points]
+        return np.reshape(heads, (-1, 4))
+
     def is_background(self, box: Box) -> bool:
         """Whether calling this box a head would certainly be wrong."""
         faces = np.reshape([face.box for face in self.faces], (-1, 4))

@@ -12,6 +12,7 @@ import numpy as np
 from barnsight.arrays import Box
 from barnsight.bundle.landmarks import CORE, LANDMARKS
 from barnsight.errors import BarnsightError
+from barnsight.vision.boxes import box_from_corner
 
 log = logging.getLogger(__name__)
 
@@ -55,10 +56,10 @@ def indices_in_order(count: int, order: Sequence[str]) -> list[int]:
 
 def box_from_label(numbers: Iterable[Any]) -> Box:
     """Return the box that a label gives as left, top, width and height."""
-    x, y, width, height = given = list(map(float, numbers))
+    _, _, width, height = given = list(map(float, numbers))
     if not np.isfinite(given).all() or min(width, height) < 0:
         raise ValueError(f"the box {given} needs a left, a top, a width and a height")
-    return np.array([x, y, x + width, y + height])
+    return box_from_corner(given)
 
 
 @contextmanager

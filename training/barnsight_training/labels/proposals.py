@@ -18,6 +18,7 @@ from barnsight.system.progress import counted
 from barnsight.vision.boxes import extent
 from barnsight.vision.detection import Detection
 from barnsight.vision.pipeline import Pipeline
+from barnsight_training.labels.coco import as_keypoints
 
 log = logging.getLogger(__name__)
 
@@ -101,11 +102,10 @@ def _annotation(head: Detection, image: dict[str, Any]) -> dict[str, Any]:
     points, category = head.points[:CORE], "sheep_face"
     if not head.has_face:
         points, flags, category = head.box.reshape(2, 2), np.array([2, 2]), "unclear_head"
-    rows = zip(points.round(1).tolist(), flags.tolist(), strict=True)
     return {
         "image_id": image["id"],
         "category_id": list(_SKELETONS).index(category) + 1,
-        "keypoints": [value for point, flag in rows for value in (*point, flag)],
+        "keypoints": as_keypoints(points, flags),
         "num_keypoints": len(points),
         "bbox": np.round([*head.box[:2], *extent(head.box)], 1).tolist(),
         "area": round(float(extent(head.box).prod())),

@@ -2,13 +2,12 @@
 
 import json
 import os
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from barnsight.analyzer import Analyzer
+from barnsight.arrays import Array
 from barnsight.bundle.landmarks import CORE, LANDMARKS
 from barnsight.system.files import replacing
 from barnsight.system.progress import counted
@@ -16,9 +15,8 @@ from barnsight.vision.boxes import iou, long_edge
 from barnsight.vision.detection import Detection
 from barnsight.vision.nets.pose import predict_with_flip
 from barnsight.vision.pipeline import Pipeline
-from barnsight_training.labels.labelled import HIDDEN, VISIBLE, Photo
-
-Entry = dict[str, Any]
+from barnsight_training.labels.coco import Entry, as_keypoints
+from barnsight_training.labels.labelled import HIDDEN, UNLABELLED, VISIBLE, Photo
 
 _CATEGORIES = [
     {"id": 1, "name": "sheep_face", "keypoints": LANDMARKS},
@@ -34,8 +32,9 @@ def write_lessons(teacher: Analyzer, photos: list[Photo], data: Path, out: Path)
     """Write COCO labels for the photos without any, and points for boxed heads. Count them."""
     images: list[Entry] = []
     annotations: list[Entry] = []
+    inferred = np.isin(LANDMARKS, teacher.bundle.manifest.inferred)
     for photo in counted(photos, "Teaching"):
-        if found := list(_lessons(teacher.pipeline, photo)):
+        if found := _lessons(teacher.pipeline, photo, inferred):
             name = Path(os.path.relpath(photo.path, data.resolve())).as_posix()
             images.append({"id": len(images) + 1, "file_name": name, "fold": photo.fold})
             for entry in found:
@@ -47,9 +46,9 @@ def write_lessons(teacher: Analyzer, photos: list[Photo], data: Path, out: Path)
     return len(annotations)
 
 
-def _lessons(teacher: Pipeline, photo: Photo) -> Iterable[Entry]:
+def _lessons(teacher: Pipeline, photo: Photo, inferred: Array) -> list[Entry]:
     if not (photo.complete or photo.faces or photo.unclear):
-        return [_face(h) if _is_clear(h) else _box(h) for h in teacher.heads(photo.image)]
+        return [_face(h, inferred) if _is_clear(h) else _box(h) for h in teacher.heads(photo.image)]
     boxes = [
         head.box
         for head in photo.heads_without_points
@@ -57,7 +56,7 @@ def _lessons(teacher: Pipeline, photo: Photo) -> Iterable[Entry]:
     ]
     heads = predict_with_flip(teacher.pose, photo.image, boxes) if boxes else []
     return [
-        _face(teacher.align(photo.image, head))
+        _face(teacher.align(photo.image, head), inferred)
         for box, head in zip(boxes, heads, strict=True)
         if _is_clear(head) and iou(box, head.box) > _SAME_HEAD_IOU
     ]
@@ -69,11 +68,10 @@ def _is_clear(head: Detection) -> bool:
     return is_large and head.face_score >= _MIN_FACE_SCORE and sure_points >= _MIN_SURE_POINTS
 
 
-def _face(head: Detection) -> Entry:
-    flags = np.where(head.confidences >= _SURE, VISIBLE, HIDDEN).tolist()
-    rows = zip(head.points.tolist(), flags, strict=True)
-    keypoints = [value for (x, y), flag in rows for value in (round(x, 1), round(y, 1), flag)]
-    return {"category_id": 1, "keypoints": keypoints}
+def _face(head: Detection, inferred: Array) -> Entry:
+    """Return the face's annotation. Points that the teacher only infers are no labels."""
+    flags = np.select([inferred, head.confidences >= _SURE], [UNLABELLED, VISIBLE], HIDDEN)
+    return {"category_id": 1, "keypoints": as_keypoints(head.points, flags)}
 
 
 def _box(head: Detection) -> Entry:

@@ -12,6 +12,7 @@ from barnsight.bundle.landmarks import CORE
 from barnsight.bundle.nets import Net
 from barnsight.cameras.geometry import Geometry
 from barnsight.observing.mounting import confidence
+from barnsight.vision.boxes import box_from_corner
 from barnsight.vision.crops import Window
 from barnsight.vision.face import Face
 from barnsight.vision.nets.pose import predict
@@ -75,8 +76,7 @@ def _log_stretch(face: Face, image: Image, pose: Net) -> float:
 
 def _uncertainty(face: Face, image: Image, pose: Net, widen: float) -> float:
     """Return the logarithm of the pose net's uncertainty, once the face is widened so."""
-    x, y, width, height = face.box
-    box = np.array([x, y, x + width, y + height])
+    box = box_from_corner(face.box)
     window = Window.on_face(box, _FACE_PIXELS, _CROP_PIXELS)
     size = (round(widen * _CROP_PIXELS), _CROP_PIXELS)
     crop = cv2.resize(window.cut(image), size, interpolation=cv2.INTER_AREA)
