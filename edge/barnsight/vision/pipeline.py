@@ -10,7 +10,7 @@ import numpy as np
 from barnsight.arrays import Array, Image
 from barnsight.bundle.nets import Net
 from barnsight.system.quiet_log import QuietLog
-from barnsight.vision.boxes import NO_BOXES, apart_from, non_max_suppression
+from barnsight.vision.boxes import NO_BOXES, apart_from, iou, non_max_suppression
 from barnsight.vision.detection import Detection, boxes_of
 from barnsight.vision.nets.detector import MAX_PROPOSALS, propose
 from barnsight.vision.nets.pose import predict, predict_with_flip
@@ -21,6 +21,8 @@ MAX_HEADS = MAX_PROPOSALS // 2
 """In one frame. The other proposals leave room for those that turn out to be no head."""
 # The first pass has only the detector's rough box, so it drops just what is plainly no head.
 _FIRST_PASS_SCORE = 0.1
+CENTRED_IOU = 0.75
+"""A crop was centred on a head if their boxes overlap by this much."""
 
 Align = Callable[[Pixels, Detection], Detection]
 Found = TypeVar("Found")
@@ -79,15 +81,32 @@ class Pipeline:
         if not (len(boxes) or rough):
             return []
         boxes = boxes_of(best([*rough, *predict(self.pose, image, boxes)], _FIRST_PASS_SCORE))
-        return predict_with_flip(self.pose, image, boxes[apart_from(boxes, taken)])
+        boxes = boxes[apart_from(boxes, taken)]
+        return self._recentred(image, boxes, predict_with_flip(self.pose, image, boxes))
+
+    def _recentred(self, image: Pixels, boxes: Array, heads: list[Detection]) -> list[Detection]:
+        """Return the heads of the boxes, with each face that lay off centre measured once more.
+
+        A box that leaves out an ear grows only a little with each pass.
+        """
+        again = [
+            index
+            for index, head in enumerate(heads)
+            if head.score >= self.min_head_score
+            and self.shows_face(head)
+            and iou(boxes[index], head.box) < CENTRED_IOU
+        ]
+        retried = predict_with_flip(self.pose, image, [heads[index].box for index in again])
+        by_index = dict(zip(again, retried, strict=True))
+        return [by_index.get(index, head) for index, head in enumerate(heads)]
 
 
-def within_limit(faces: list[Found]) -> list[Found]:
-    """Return the first `MAX_HEADS` of a frame's faces, and warn if there are that many."""
-    if len(faces) >= MAX_HEADS:
+def within_limit(heads: list[Found]) -> list[Found]:
+    """Return the first `MAX_HEADS` of a frame's heads, and warn if there are that many."""
+    if len(heads) >= MAX_HEADS:
         warning = f"A picture has reached the limit of {MAX_HEADS} heads. Any more are left out."
         _log.log(logging.WARNING, warning)
-    return faces[:MAX_HEADS]
+    return heads[:MAX_HEADS]
 
 
 def best(heads: Sequence[Detection], min_score: float) -> list[Detection]:

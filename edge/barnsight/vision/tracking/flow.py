@@ -1,4 +1,4 @@
-"""Tracks a face between frames by optical flow, and tells when its appearance has changed."""
+"""Tracks a head between frames by optical flow, and tells when its appearance has changed."""
 
 import cmath
 import math
@@ -12,22 +12,22 @@ from barnsight.bundle.landmarks import CORE
 from barnsight.vision.crops import Window
 from barnsight.vision.detection import Detection
 
-_PATCH_PIXELS, _FACE_PIXELS = 112, 64
+_PATCH_PIXELS, _HEAD_PIXELS = 112, 64
 _FLOW = {
     "winSize": (16, 16),
     "maxLevel": 2,
     "criteria": (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03),
 }
-# As shares of the face's size: how far one core point, and all on average, may leave the rigid fit.
+# As shares of the head's size: how far one core point, and all on average, may leave the rigid fit.
 _MAX_POINT_RESIDUAL, _MAX_MEAN_RESIDUAL = 0.02, 0.006
-# How much the pixels around a point may differ: a share of the face's contrast, and grey levels.
+# How much the pixels around a point may differ: a share of the head's contrast, and grey levels.
 _CHANGE_SHARE, _CHANGE_GREY_LEVELS = 0.25, 1.0
 _MIN_INLIER_SHARE = 0.5
 
 
 @dataclass(frozen=True)
 class FlowTemplate:
-    """A face as the nets last measured it. Later frames are matched to it, so nothing drifts."""
+    """A head as the nets last measured it. Later frames are matched to it, so nothing drifts."""
 
     patch: Array
     points: Points
@@ -42,8 +42,8 @@ class FlowTemplate:
 
     @classmethod
     def of(cls, grey: Array, head: Detection, seconds: float) -> "FlowTemplate":
-        window = Window.on_face(head.box, _FACE_PIXELS, _PATCH_PIXELS)
-        patch, margin = window.cut(grey), (_PATCH_PIXELS - _FACE_PIXELS) // 2
+        window = Window.on_face(head.box, _HEAD_PIXELS, _PATCH_PIXELS)
+        patch, margin = window.cut(grey), (_PATCH_PIXELS - _HEAD_PIXELS) // 2
         contrast = float(patch[margin:-margin, margin:-margin].std())
         points = window.from_image(head.points).astype(np.float32)
         return cls(patch, points, contrast, window, head, seconds)
@@ -69,7 +69,7 @@ class FlowTemplate:
             clockwise_degrees=self.window.clockwise_degrees - degrees,
         )
         rigid = self.points @ matrix[:, :2].T + matrix[:, 2]
-        residuals = np.hypot(*(moved - rigid)[:CORE].T) / _FACE_PIXELS
+        residuals = np.hypot(*(moved - rigid)[:CORE].T) / _HEAD_PIXELS
         unchanged = (
             residuals.max() < _MAX_POINT_RESIDUAL
             and residuals.mean() < _MAX_MEAN_RESIDUAL

@@ -10,23 +10,22 @@ from barnsight.vision.detection import Detection, boxes_of
 from barnsight.vision.nets.detector import propose
 from barnsight.vision.nets.pose import predict_with_flip
 from barnsight.vision.picture import Picture
-from barnsight.vision.pipeline import Pipeline, within_limit
+from barnsight.vision.pipeline import CENTRED_IOU, Pipeline, within_limit
 from barnsight.vision.tracking.flow import FlowTemplate
 from barnsight.vision.tracking.near_misses import NearMissRetries, with_lower_odds
 from barnsight.vision.tracking.search_scheduler import SearchScheduler
 
 _REDETECT_SECONDS = 1.0
-_CENTRED_IOU = 0.75
-# Faint proposals are many and seldom faces, so they wait for a thorough search.
-_QUICK_SCORE_FACTOR = 3.5
-# Noise alone must not lose a motionless face, so its odds may fall this many times.
+# Faint proposals are many and seldom heads, so they wait for a thorough search.
+_QUICK_SCORE = 0.2
+# Noise alone must not lose a motionless head, so its odds may fall this many times.
 _MOTIONLESS_ODDS = 4
 
 
 class IncrementalDetector:
     """Finds the heads in frames of one size, which it is given in order.
 
-    Optical flow tracks a face whose appearance is unchanged. The pose net re-detects it when it
+    Optical flow tracks a head whose appearance is unchanged. The pose net re-detects it when it
     changes, and once a second. The detector searches where the `SearchScheduler` says.
     """
 
@@ -45,24 +44,24 @@ class IncrementalDetector:
         rough += [h for h in self._near_misses.due(seconds) if apart_from(h.box[None], boxes).all()]
         if not (tracked or rough or len(boxes)):
             return []
-        faces = list(kept)
+        heads = list(kept)
         for head in self._pipeline.refine_proposals(picture, boxes, rough, taken):
             if head.score >= self._pipeline.min_head_score:
-                faces.append(self._template(picture, head, seconds))
+                heads.append(self._template(picture, head, seconds))
             else:
                 rejected.append(head)
-        scores = np.array([template.head.score for template in faces])
-        surest_first = non_max_suppression(_boxes(faces), scores, drop_nested=True)
-        self._templates = within_limit([faces[index] for index in surest_first])
+        scores = np.array([template.head.score for template in heads])
+        surest_first = non_max_suppression(_boxes(heads), scores, drop_nested=True)
+        self._templates = within_limit([heads[index] for index in surest_first])
         self._near_misses.update(rejected, _boxes(self._templates), seconds)
-        if len(kept) != len(tracked) or len(kept) != len(self._templates):  # a face went or came
+        if len(kept) != len(tracked) or len(kept) != len(self._templates):  # a head went or came
             self._scheduler.start_quick_searches(seconds)
         return [template.head for template in self._templates]
 
     def _redetect(
         self, picture: Picture, seconds: float, templates: list[FlowTemplate]
     ) -> tuple[list[FlowTemplate], list[Detection], list[Detection]]:
-        """Run the pose net on the faces that are due. Return the kept, rejected and off-centre."""
+        """Run the pose net on the heads that are due. Return the kept, rejected and off-centre."""
         kept: list[FlowTemplate] = []
         due: list[FlowTemplate] = []
         for template in templates:
@@ -75,7 +74,7 @@ class IncrementalDetector:
             min_score = self._pipeline.min_head_score
             if template.unchanged:
                 min_score = with_lower_odds(min_score, _MOTIONLESS_ODDS)
-            centred = iou(template.head.box, head.box) > _CENTRED_IOU
+            centred = iou(template.head.box, head.box) > CENTRED_IOU
             if centred and head.score >= min_score:
                 kept.append(self._template(picture, head, seconds))
             else:
@@ -87,7 +86,7 @@ class IncrementalDetector:
         """Run the detector if a search is due. Return its boxes, but for those already `taken`."""
         if not (search := self._scheduler.next_search(picture, seconds, taken)):
             return NO_BOXES
-        score = self._pipeline.min_proposal_score * (1 if search.thorough else _QUICK_SCORE_FACTOR)
+        score = max(self._pipeline.min_proposal_score, 0 if search.thorough else _QUICK_SCORE)
         boxes, _ = propose(self._pipeline.detector, picture[:, :], score, search.regions)
         return boxes[apart_from(boxes, taken)]
 

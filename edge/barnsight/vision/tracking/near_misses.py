@@ -33,8 +33,8 @@ class NearMissRetries:
     def due(self, seconds: float) -> list[Detection]:
         return [retry.head for retry in self._retries if seconds >= retry.due]
 
-    def update(self, rejected: Sequence[Detection], faces: Array, seconds: float) -> None:
-        """Schedule a frame's near misses, and drop those that now lie in the boxes of `faces`."""
+    def update(self, rejected: Sequence[Detection], heads: Array, seconds: float) -> None:
+        """Schedule a frame's near misses, and drop those that now lie in the boxes of `heads`."""
         misses = [head for head in rejected if head.score >= self._min_score]
         if not (misses or self._retries):
             return
@@ -46,5 +46,5 @@ class NearMissRetries:
             retries.append(_Retry(head, wait, seconds + wait))
         pairs = zip(self._retries, apart_from(earlier, boxes_of(misses)), strict=True)
         retries += [retry for retry, apart in pairs if apart and seconds < retry.due]
-        unreported = apart_from(boxes_of([retry.head for retry in retries]), faces)
+        unreported = apart_from(boxes_of([retry.head for retry in retries]), heads)
         self._retries = [retry for retry, kept in zip(retries, unreported, strict=True) if kept]

@@ -20,7 +20,7 @@ _FULL_SECONDS = 120.0  # the same, of the full frame
 _QUIET_SECONDS = 10.0  # without change, after which a cell is quiet
 _ONSET_CELLS = 16  # quiet cells that must change at once to start quick searches
 _QUICK_SECONDS = 1.0  # for which quick searches then go on
-_FACE_MASK_SCALE = 1.3
+_HEAD_MASK_SCALE = 1.3
 # A brightness that differs from every real one.
 _UNSEARCHED = -1000
 
@@ -35,7 +35,7 @@ class SearchScheduler:
 
     What is new is searched just often enough to find a newcomer within a second. What has only
     moved waits longer. A rare full search finds what changed too faintly to be noticed.
-    Something new in a quiet part, or a face that comes or goes, adds quick searches between those.
+    Something new in a quiet part, or a head that comes or goes, adds quick searches between those.
     """
 
     def __init__(self, shape: tuple[int, ...]) -> None:
@@ -50,12 +50,12 @@ class SearchScheduler:
     def start_quick_searches(self, seconds: float) -> None:
         self._quick_until = seconds + _QUICK_SECONDS
 
-    def invalidate(self, face: Box) -> None:
-        """Have the place of a lost face searched again, even if it does not change."""
-        self._mask_faces(self._searched_brightness, face[None], _UNSEARCHED)
+    def invalidate(self, head: Box) -> None:
+        """Have the place of a lost head searched again, even if it does not change."""
+        self._mask_heads(self._searched_brightness, head[None], _UNSEARCHED)
 
-    def next_search(self, picture: Picture, seconds: float, faces: Array) -> Search | None:
-        """Return what to search now, if anything, outside the boxes of the known `faces`."""
+    def next_search(self, picture: Picture, seconds: float, heads: Array) -> Search | None:
+        """Return what to search now, if anything, outside the boxes of the known `heads`."""
         if seconds < self._next_check:
             return None
         self._next_check = seconds + _CHECK_SECONDS
@@ -65,7 +65,7 @@ class SearchScheduler:
             thumbnail = changes.thumbnail_of(picture.grey, self._grid)
             return self._thorough_search(np.ones(self._grid, bool), brightness, thumbnail, seconds)
         difference = cv2.absdiff(brightness, self._searched_brightness)
-        changed = changes.change_mask(self._mask_faces(difference, faces))
+        changed = changes.change_mask(self._mask_heads(difference, heads))
         if not changed.any():
             if seconds > self._next_new + _QUIET_SECONDS:
                 self._next_check = seconds + _IDLE_CHECK_SECONDS
@@ -78,7 +78,7 @@ class SearchScheduler:
 
         thumbnail = changes.thumbnail_of(picture.grey, self._grid)
         residual = changes.residual_change(self._searched_thumbnail, thumbnail, changed)
-        new = changes.change_mask(self._mask_faces(residual, faces))
+        new = changes.change_mask(self._mask_heads(residual, heads))
         new |= changed & (self._searched_brightness == _UNSEARCHED)
         if np.count_nonzero(new & quiet) >= _ONSET_CELLS:
             self.start_quick_searches(seconds)
@@ -100,10 +100,10 @@ class SearchScheduler:
     def _search(self, mask: Array, thorough: bool) -> Search | None:
         return Search(component_boxes(mask) * self._cell_pixels, thorough) if mask.any() else None
 
-    def _mask_faces(self, cells: Array, faces: Array, value: int = 0) -> Array:
-        """Overwrite the cells around the faces with `value`, in place."""
-        if len(faces):
-            boxes = box_at(centre(faces), _FACE_MASK_SCALE * extent(faces)) / self._cell_pixels
+    def _mask_heads(self, cells: Array, heads: Array, value: int = 0) -> Array:
+        """Overwrite the cells around the heads with `value`, in place."""
+        if len(heads):
+            boxes = box_at(centre(heads), _HEAD_MASK_SCALE * extent(heads)) / self._cell_pixels
             for left, top, right, bottom in np.maximum(boxes, 0).round().astype(int):
                 cells[top:bottom, left:right] = value
         return cells

@@ -1,4 +1,4 @@
-"""Gives each face a number that it keeps while it stays in view."""
+"""Gives each head a number that it keeps while it stays in view."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,13 +11,13 @@ from barnsight.vision.detection import Detection
 from barnsight.vision.tracking.smoothing import smooth
 
 UNSEEN_SECONDS = 1.5
-"""A track ends once its face has been out of view for this long."""
+"""A track ends once its head has been out of view for this long."""
 OUTAGE_SECONDS = 6.0
 """All tracks end when no frame comes for this long."""
 _COAST_SECONDS = 1.0
-# In face sizes: how far a face may be from where it was expected, and how much nearer than a rival.
-_MAX_DISTANCE = 0.8
-_AMBIGUITY_MARGIN = 0.15
+# In head sizes: how far a head may be from where it was expected, and how much nearer than a rival.
+_MAX_DISTANCE = 1.2
+_AMBIGUITY_MARGIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class _Track:
 
 
 class Tracker:
-    """Keeps one camera's tracks. Where two faces could be swapped, both get new numbers."""
+    """Keeps one camera's tracks. Where two heads could be swapped, both get new numbers."""
 
     def __init__(self, numbers: Iterator[int], smoothing: bool = True) -> None:
         self._numbers, self._smoothing = numbers, smoothing
