@@ -22,6 +22,7 @@ from barnsight.vision.ert.cascade import Cascade
 from barnsight.vision.ert.loading import load_partitions
 from barnsight_export.graphs import to_onnx
 from barnsight_export.weights import round_to_half
+from barnsight_training.large.ensemble import Ensemble
 from barnsight_training.nets.architectures import AnyNet, as_device_net
 from barnsight_training.run import Run
 
@@ -110,7 +111,9 @@ def write_card(folder: Path, name: str, origin: str) -> None:
         )
 
 
-def write_net(net: AnyNet, name: str, backbone: str, min_score: float, folder: Path) -> NetEntry:
+def write_net(
+    net: AnyNet | Ensemble, name: str, backbone: str, min_score: float, folder: Path
+) -> NetEntry:
     """Write the net's graph in each precision, and return its entry for the manifest."""
     round_to_half(net)
     files = {precision: f"{name}-{precision}.onnx" for precision in _PRECISIONS}
@@ -120,7 +123,7 @@ def write_net(net: AnyNet, name: str, backbone: str, min_score: float, folder: P
     return NetEntry(backbone=backbone, files=files, min_score=min_score)
 
 
-def expected_outputs(nets: Mapping[str, AnyNet], crops: Array) -> dict[str, Array]:
+def expected_outputs(nets: Mapping[str, AnyNet | Ensemble], crops: Array) -> dict[str, Array]:
     """Return the trained nets' outputs on the composites, in shapes that were not traced."""
     arrays: dict[str, Array] = {}
     for name, images in (("pose", crops), ("detector", np.hstack(list(crops))[None])):

@@ -12,17 +12,20 @@ from onnxscript import optimizer
 from barnsight.backends.backend import INPUT
 from barnsight.bundle.nets import CROP_PIXELS, INPUT_MULTIPLE, Precision
 from barnsight_export.weights import stored_as_half
+from barnsight_training.large.ensemble import Ensemble
 from barnsight_training.nets.architectures import AnyNet, DetectorNet
 
 _OPSET = 18  # TensorRT 10.3 reads it
 
 
-def to_onnx(net: AnyNet, precision: Precision) -> bytes:
+def to_onnx(net: AnyNet | Ensemble, precision: Precision) -> bytes:
     """Export a net. In FP16 only the trunk is halved, as the soft-argmax needs the precision."""
     net = copy.deepcopy(net).eval()
     if precision == "fp16":
-        net.trunk.half()
-    if isinstance(net, DetectorNet):
+        for part in net.modules():
+            if isinstance(part, AnyNet):
+                part.trunk.half()
+    if net.OUTPUTS == DetectorNet.OUTPUTS:
         # The large detector must see several windows each way, or their number is fixed at one.
         example = torch.zeros(1, 192, 352, 3, dtype=torch.uint8)
         rows, columns = (torch.export.Dim(name, min=1) for name in ("rows", "columns"))

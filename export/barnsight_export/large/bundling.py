@@ -7,6 +7,7 @@ from barnsight.backends.backend import INPUT
 from barnsight.bundle.bundle import MODEL_CARD, Bundle
 from barnsight.bundle.draft import drafting
 from barnsight.bundle.manifest import DINOV2
+from barnsight.bundle.nets import SPECIES_NET
 from barnsight.system.files import replacing
 from barnsight.vision.ert.loading import load_partitions
 from barnsight_export.bundling import (
@@ -19,12 +20,16 @@ from barnsight_export.bundling import (
     write_net,
 )
 from barnsight_training.large.decoders import DECODERS, Decoders
+from barnsight_training.large.ensemble import ENSEMBLES
 from barnsight_training.large.fit import LargeRun
 from barnsight_training.large.nets import with_backbone
+from barnsight_training.nets.rebuild import net_from_bundle
 
 log = logging.getLogger(__name__)
 
 _TRAINED = Path(__file__).parent
+# Stricter than the shipped bundle, since these nets find more of other animals' heads.
+_MIN_SPECIES_SCORE = 0.6
 
 
 def bundle_large(folder: Path, name: str) -> Bundle:
@@ -51,14 +56,18 @@ def _write(decoders: Decoders, folder: Path, name: str) -> Bundle:
     manifest = shipped.manifest
     with drafting(folder) as draft:
         log.info("Fetching %s", DINOV2)
-        nets = {net: with_backbone(net, decoder) for net, decoder in decoders.nets.items()}
+        nets = {
+            net: ENSEMBLES[net](with_backbone(net, decoder), net_from_bundle(shipped, net))
+            for net, decoder in decoders.nets.items()
+        }
         entries = {
             net: write_net(nets[net], net, DINOV2, decoders.min_scores[net], draft) for net in nets
         }
         entries["pose"].min_face_score = decoders.min_scores["face"]
         expected = expected_outputs(nets, shipped.arrays(manifest.self_check)[f"pose.{INPUT}"])
         inherit_species(shipped, draft, entries, expected)
-        # The shipped partitions have trained on every other fold.
+        entries[SPECIES_NET].min_score = _MIN_SPECIES_SCORE
+        # The shipped nets and partitions have trained on every other fold.
         folds = [fold for fold in decoders.held_out_folds if fold in manifest.held_out_folds]
         write_manifest(
             draft,

@@ -36,7 +36,8 @@ def test_it_has_the_shipped_partitions_and_a_card_of_its_own(large, analyzer):
     assert manifest.id.startswith("sheep-large-") and manifest.held_out_folds == (0,)
     assert manifest.is_large and not shipped.is_large
     assert manifest.checksums["ert-0.npz"] == shipped.checksums["ert-0.npz"]
-    assert manifest.nets["species"] == shipped.nets["species"]
+    assert manifest.checksums["species-fp32.onnx"] == shipped.checksums["species-fp32.onnx"]
+    assert manifest.nets["species"].min_score > shipped.nets["species"].min_score
     assert "DINOv2" in (large.folder / MODEL_CARD).read_text()
 
 

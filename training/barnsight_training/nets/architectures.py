@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import timm
 import torch
@@ -186,13 +186,13 @@ def small_net(name: str, backbone: str, pretrained: bool = False) -> AnyNet:
     return NETS[name](partial(Trunk, backbone, pretrained))
 
 
-def as_device_net(net: AnyNet) -> Net:
-    """Wrap the net in the interface that the device's stages call."""
-    net.eval()
+def as_device_net(net: nn.Module) -> Net:
+    """Wrap a net that names its `OUTPUTS` in the interface that the device's stages call."""
+    names = cast(AnyNet, net.eval()).OUTPUTS
 
     def run(images: Array) -> dict[str, Array]:
         with torch.inference_mode():
             outputs = net(torch.from_numpy(images))
-        return {name: value.numpy() for name, value in zip(net.OUTPUTS, outputs, strict=True)}
+        return {name: value.numpy() for name, value in zip(names, outputs, strict=True)}
 
     return run
