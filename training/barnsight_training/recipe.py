@@ -48,11 +48,11 @@ class DetectorRecipe(NetRecipe):
     backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"
     steps: PositiveInt = 9000
     batch: PositiveInt = 6
-    min_score: float = Field(0.15, gt=0, lt=1)
+    min_score: float = Field(0.2, gt=0, lt=1)
 
 
 class PoseRecipe(NetRecipe):
-    backbone: str = "mobilenetv3_large_100.ra_in1k+relu"
+    backbone: str = "mobilenetv3_large_100.ra_in1k"
     steps: PositiveInt = 7600
     batch: int = Field(32, ge=4)
     min_score: float = Field(0.85, gt=0, lt=1)

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 import torch
 
-from barnsight.bundle.landmarks import CORE
+from barnsight.bundle.landmarks import CORE, LANDMARKS
 from barnsight.bundle.nets import CROP_PIXELS
 from barnsight.vision.nets.pose import CROP_FACE_PIXELS
 from barnsight_training.augment.sampling import Sampler
 from barnsight_training.labels.labelled import BoxedHead, LabelledFace, Photo
 from barnsight_training.labels.template import HEAD
 from barnsight_training.nets.architectures import small_net
-from barnsight_training.nets.pose_task import pose_batch, pose_loss
+from barnsight_training.nets.pose_task import _proposed_box, pose_batch, pose_loss
 from barnsight_training.recipe import PoseRecipe
 
 BOX = np.array([250.0, 50, 330, 130])
@@ -43,6 +43,14 @@ def test_a_batch_has_faces_then_boxed_heads_then_other_things():
     corners, ends = boxes[7:9, :2].numpy(), boxes[7:9, 2:].numpy()
     assert (corners + ends) / 2 == pytest.approx(CROP_PIXELS / 2, abs=25)
     assert ends - corners == pytest.approx(CROP_FACE_PIXELS, rel=0.35)
+
+
+def test_some_crops_are_centred_on_a_face_without_its_ears():
+    sampler, rng = sampler_with(), np.random.default_rng(0)
+    _, face = sampler.faces[0]
+    ear_base = face.points[LANDMARKS.index("left_ear_base")]
+    boxes = np.array([_proposed_box(rng, face) for _ in range(200)])
+    assert 0.05 < np.mean(boxes[:, 2] == ear_base[0]) < 0.25
 
 
 def test_the_template_pulls_only_on_points_that_have_no_labels_anywhere():
@@ -78,5 +86,5 @@ def test_a_relu_backbone_has_nothing_that_quantises_badly(net):
     def unplain(net):
         return {type(part).__name__ for part in net.modules()} & {"Hardswish", "SqueezeExcite"}
 
-    assert not unplain(net)
-    assert len(unplain(small_net("pose", PoseRecipe().backbone.removesuffix("+relu")))) == 2
+    assert len(unplain(net)) == 2
+    assert not unplain(small_net("pose", f"{PoseRecipe().backbone}+relu"))

@@ -21,7 +21,7 @@ class DetectorDecoderRecipe(DetectorRecipe):
 
 class PoseDecoderRecipe(PoseRecipe):
     backbone: Literal["vit_small_patch14_dinov2.lvd142m"] = DINOV2
-    steps: PositiveInt = 1900
+    steps: PositiveInt = 3200
     learning_rate: float = Field(0.004, gt=0)
 
 
@@ -29,7 +29,7 @@ class CacheRecipe(Section):
     """How many batches go through the backbone, and how many photos are mined for them."""
 
     detector_batches: PositiveInt = 130
-    pose_batches: PositiveInt = 170
+    pose_batches: PositiveInt = 380
     mined_photos: NonNegativeInt = 2500
 
     def batches(self, name: str) -> int:

@@ -42,16 +42,15 @@ def gather_examples(recipe: SpeciesRecipe, data: Path, pipeline: Pipeline) -> It
     photos += [Photo(path, fold_by_name(path.name), complete=True) for path in paths]
     copies = turned_away_copies(np.random.default_rng(recipe.seed), photos)
     for photo in photos + copies[::2]:
-        boxes = [face.box for face in photo.faces] + [h.box for h in photo.heads_without_points]
-        yield from (
-            Example(photo, box, True) for box in boxes if long_edge(box) >= _MIN_HEAD_PIXELS
-        )
+        boxes = [box for box in photo.head_boxes if long_edge(box) >= _MIN_HEAD_PIXELS]
+        yield from (Example(photo, box, True) for box in boxes)
     for photo in counted([photo for photo in photos if photo.complete], "False heads"):
         proposals, _ = propose(pipeline.detector, photo.image, pipeline.min_proposal_score)
         heads = best(pipeline.refine_proposals(photo.image, proposals), _MIN_FALSE_SCORE)
-        false = [head.box for head in heads if photo.is_background(head.box)]
-        # The surest alone, since faint clutter would drown out the heads of calves and donkeys.
-        yield from (Example(photo, box, False) for box in false[:1])
+        false = [head for head in heads if photo.is_background(head.box)]
+        # Of faint ones only the surest, since clutter would drown out calves and donkeys.
+        strong = [head for head in false if head.score >= pipeline.min_head_score]
+        yield from (Example(photo, head.box, False) for head in strong or false[:1])
 
 
 def plain_crop(example: Example, image: Image) -> Image:
