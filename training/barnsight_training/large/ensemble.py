@@ -1,4 +1,4 @@
-"""Joins a large net and a small one. They make different mistakes, so their mean beats either."""
+"""Averages a large net and a small one, whose errors in placing points partly cancel."""
 
 import torch
 from torch import Tensor, nn

@@ -48,7 +48,8 @@ def gather_examples(recipe: SpeciesRecipe, data: Path, pipeline: Pipeline) -> It
         proposals, _ = propose(pipeline.detector, photo.image, pipeline.min_proposal_score)
         heads = best(pipeline.refine_proposals(photo.image, proposals), _MIN_FALSE_SCORE)
         false = [head for head in heads if photo.is_background(head.box)]
-        # Of faint ones only the surest, since clutter would drown out calves and donkeys.
+        # Faint false heads are mostly clutter, which would drown out calves and donkeys.
+        # So a photo gives one only if it has no strong one.
         strong = [head for head in false if head.score >= pipeline.min_head_score]
         yield from (Example(photo, head.box, False) for head in strong or false[:1])
 
