@@ -10,7 +10,7 @@ from barnsight.bundle.landmarks import CORE
 from barnsight.cameras.photos import read_photo
 from barnsight.vision.boxes import apart_from, extent
 from barnsight.vision.detection import Detection, boxes_of
-from barnsight.vision.nets.pose import predict_with_flip
+from barnsight.vision.nets.pose import predict
 from barnsight.vision.pipeline import Pipeline
 
 MAX_LANDMARK_DRIFT, MAX_POSE_DEGREES, LOST_SHARE_LIMIT = 0.003, 1.0, 0.01
@@ -64,5 +64,5 @@ class Reference:
 
 
 def _heads_at(pipeline: Pipeline, image: Image, boxes: Array) -> list[Detection]:
-    heads = predict_with_flip(pipeline.pose, image, boxes)
+    heads = predict(pipeline.pose, image, boxes, flip=True)
     return [pipeline.align(image, head) for head in heads]

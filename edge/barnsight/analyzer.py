@@ -36,8 +36,8 @@ class Follower:
         self, pipeline: Pipeline, inferred: frozenset[str], numbers: Iterator[int], smoothing: bool
     ) -> None:
         self._pipeline, self._inferred = pipeline, inferred
-        self._tracker = Tracker(itertools.count(1), smoothing)
-        self._species = SpeciesFilter(pipeline.species, numbers)
+        self._species = pipeline.species and SpeciesFilter(pipeline.species, numbers)
+        self._tracker = Tracker(itertools.count(1) if self._species else numbers, smoothing)
         self._shape: tuple[int, ...] = ()
         self._seconds = -math.inf
         self._detector: IncrementalDetector
@@ -66,7 +66,7 @@ class Follower:
         if is_masked:
             heads = [h for h in heads if not is_masked(h.place, picture.shape)]
         tracked = self._tracker.update(heads, seconds)
-        sheep = self._species.update(picture, tracked, seconds)
+        sheep = self._species.update(picture, tracked, seconds) if self._species else tracked
         return [
             Head.of(head, self._inferred, track, frame_shape=picture.shape) for track, head in sheep
         ]

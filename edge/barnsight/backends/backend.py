@@ -9,6 +9,7 @@ import numpy as np
 from barnsight.bundle.bundle import Bundle
 from barnsight.bundle.nets import ANGLE_NET, CROP_PIXELS, Net, Precision
 from barnsight.errors import BarnsightError
+from barnsight.system.host import cores
 
 INPUT = "images"
 
@@ -19,8 +20,15 @@ TOLERANCES = {
 """How far FP16 may stray on the self-check, in each output's own units."""
 
 INT8_SLACK = 4.0
+# Python's own share of a frame would keep any more waiting for each other.
+_MAX_WORKERS, _WAITING_WORKERS = 8, 2
 # A search of a 720p frame, and four faces with their mirror images.
 _TYPICAL_SHAPES = {"detector": (1, 448, 768, 3), "pose": (8, CROP_PIXELS, CROP_PIXELS, 3)}
+
+
+def worker_count(on_gpu: bool) -> int:
+    """Return how many threads keep the cores busy. Some of a GPU's are always waiting for it."""
+    return min(cores() + _WAITING_WORKERS * on_gpu, _MAX_WORKERS)
 
 
 class BackendError(BarnsightError):

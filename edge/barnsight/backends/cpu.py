@@ -6,14 +6,12 @@ from functools import cache
 from types import ModuleType
 
 from barnsight.arrays import Array
-from barnsight.backends.backend import INPUT, Backend, BackendError
+from barnsight.backends.backend import INPUT, Backend, BackendError, worker_count
 from barnsight.bundle.bundle import Bundle
 from barnsight.bundle.nets import Precision
 from barnsight.errors import BarnsightError, first_line
 from barnsight.system.host import cores, has_cores_offline, release_free_memory
 
-# Python's own share of a frame would keep any more waiting for each other.
-_MAX_WORKERS = 8
 # Nets this small gain nothing from more.
 _MAX_THREADS = 4
 
@@ -72,7 +70,7 @@ def open_cpu(bundle: Bundle, precision: Precision, threads: int | None = None) -
     hardware = f"ONNX Runtime {load_onnxruntime().__version__}"
     try:
         nets = {name: OnnxNet(model, threads) for name, model in models.items()}
-        backend = Backend("cpu", precision, hardware, nets, workers=min(cores(), _MAX_WORKERS))
+        backend = Backend("cpu", precision, hardware, nets, worker_count(on_gpu=False))
         fault = backend.disagreement(bundle)
     except Exception as error:  # ONNX Runtime's errors have no common base
         fault = f"its nets do not run ({first_line(error)})"

@@ -11,7 +11,7 @@ from types import ModuleType
 import numpy as np
 
 from barnsight.arrays import Array
-from barnsight.backends.backend import INPUT, Backend, BackendError
+from barnsight.backends.backend import INPUT, Backend, BackendError, worker_count
 from barnsight.backends.cuda import Gpu
 from barnsight.backends.engine_cache import EngineCache
 from barnsight.backends.engines import Graph, build_engine, graphs_of, logger_of
@@ -126,7 +126,7 @@ class TensorRt:
                 graph.net: EngineNet(self._trt, self._gpu, plan, graph.profile.most)
                 for graph, plan in plans.items()
             }
-        backend = Backend("tensorrt", precision, self._hardware, nets)
+        backend = Backend("tensorrt", precision, self._hardware, nets, worker_count(on_gpu=True))
         if fault := backend.disagreement(self._bundle):
             raise SelfCheckFailed(f"its engines fail the self-check: {fault}")
         return backend

@@ -53,19 +53,25 @@ def iou(a: Box, b: Box) -> Array:
     return shared / (area(a) + area(b) - shared)
 
 
-def apart_from(boxes: Array, others: Array) -> Array:
+def apart_from(boxes: Array, others: Array, *, drop_nested: bool = False) -> Array:
     """Return, for each box, whether it overlaps none of the `others` enough to be the same face."""
-    return iou(boxes[:, None], others).max(axis=1, initial=0) <= SAME_FACE_IOU
+    return ~_duplicates(boxes, others, drop_nested).any(axis=1)
+
+
+def _duplicates(boxes: Array, others: Array, or_nested: bool) -> Array:
+    """Return which boxes (rows) and others (columns) are one face, or one lies in the other."""
+    shared, areas, other_areas = intersection(boxes[:, None], others), area(boxes), area(others)
+    duplicates = shared > SAME_FACE_IOU * (areas[:, None] + other_areas - shared)
+    if or_nested:
+        duplicates |= shared > _NESTED_SHARE * np.minimum(areas[:, None], other_areas)
+    return duplicates
 
 
 def non_max_suppression(boxes: Array, scores: Array, *, drop_nested: bool = False) -> list[int]:
     """Return the indices of the boxes, best first, without duplicates of a better one."""
     if len(boxes) < 2:
         return list(range(len(boxes)))
-    shared, areas = intersection(boxes[:, None], boxes), area(boxes)
-    duplicates = shared > SAME_FACE_IOU * (areas[:, None] + areas - shared)
-    if drop_nested:
-        duplicates |= shared > _NESTED_SHARE * np.minimum(areas[:, None], areas)
+    duplicates = _duplicates(boxes, boxes, drop_nested)
     kept, dropped = [], np.zeros(len(boxes), bool)
     for index in np.argsort(-scores, kind="stable").tolist():
         if not dropped[index]:

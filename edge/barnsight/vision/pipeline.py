@@ -1,26 +1,26 @@
 """Finds the heads in one image: detector, pose net, species check, and the landmarks' trees."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
 
 from barnsight.arrays import Array, Image
-from barnsight.bundle.nets import Net
+from barnsight.bundle.nets import SPECIES_NET, Net
 from barnsight.system.quiet_log import QuietLog
-from barnsight.vision.boxes import NO_BOXES, apart_from, iou, non_max_suppression
+from barnsight.vision.boxes import iou, non_max_suppression
 from barnsight.vision.detection import Detection, boxes_of
 from barnsight.vision.nets.detector import MAX_PROPOSALS, propose
-from barnsight.vision.nets.pose import predict, predict_with_flip
+from barnsight.vision.nets.pose import predict
 from barnsight.vision.nets.species import SpeciesCheck
 from barnsight.vision.picture import Pixels
 
 MAX_HEADS = MAX_PROPOSALS // 2
 """In one frame. The other proposals leave room for those that turn out to be no head."""
 # The first pass has only the detector's rough box, so it drops just what is plainly no head.
-_FIRST_PASS_SCORE = 0.1
+FIRST_PASS_SCORE = 0.1
 CENTRED_IOU = 0.75
 """A crop was centred on a head if their boxes overlap by this much."""
 
@@ -53,6 +53,14 @@ class Pipeline:
         """
         return self._sheep(image, self._candidates(image))
 
+    def with_nets(self, nets: Mapping[str, Net]) -> "Pipeline":
+        """Return the pipeline with these nets in place of those of the same names."""
+        species = self.species and replace(
+            self.species, net=nets.get(SPECIES_NET, self.species.net)
+        )
+        detector, pose = nets.get("detector", self.detector), nets.get("pose", self.pose)
+        return replace(self, detector=detector, pose=pose, species=species)
+
     def shows_face(self, head: Detection) -> bool:
         return head.face_score >= self.min_face_score
 
@@ -71,24 +79,17 @@ class Pipeline:
             if not self.species or self.species.margin(image, head.box) >= 0
         ]
 
-    def refine_proposals(
-        self, image: Pixels, boxes: Array, rough: Sequence[Detection] = (), taken: Array = NO_BOXES
-    ) -> list[Detection]:
-        """Run the pose net on the detector's boxes, and again on crops centred on what it found.
+    def refine_proposals(self, image: Pixels, boxes: Array) -> list[Detection]:
+        """Run the pose net on the detector's boxes, and again on crops centred on what it found."""
+        rough = best(predict(self.pose, image, boxes), FIRST_PASS_SCORE)
+        return self.measure_closely(image, boxes_of(rough))
 
-        `rough` heads join for the second pass. Heads in the `taken` boxes are left out of it.
-        """
-        if not (len(boxes) or rough):
-            return []
-        boxes = boxes_of(best([*rough, *predict(self.pose, image, boxes)], _FIRST_PASS_SCORE))
-        boxes = boxes[apart_from(boxes, taken)]
-        return self._recentred(image, boxes, predict_with_flip(self.pose, image, boxes))
-
-    def _recentred(self, image: Pixels, boxes: Array, heads: list[Detection]) -> list[Detection]:
-        """Return the heads of the boxes, with each face that lay off centre measured once more.
+    def measure_closely(self, image: Pixels, boxes: Array) -> list[Detection]:
+        """Return each box's head from a crop and its mirror image, twice if a face lay off centre.
 
         A box that leaves out an ear grows only a little with each pass.
         """
+        heads = predict(self.pose, image, boxes, flip=True)
         again = [
             index
             for index, head in enumerate(heads)
@@ -96,7 +97,7 @@ class Pipeline:
             and self.shows_face(head)
             and iou(boxes[index], head.box) < CENTRED_IOU
         ]
-        retried = predict_with_flip(self.pose, image, [heads[index].box for index in again])
+        retried = predict(self.pose, image, [heads[index].box for index in again], flip=True)
         by_index = dict(zip(again, retried, strict=True))
         return [by_index.get(index, head) for index, head in enumerate(heads)]
 

@@ -13,7 +13,7 @@ from barnsight.system.files import replacing
 from barnsight.system.progress import counted
 from barnsight.vision.boxes import iou, long_edge
 from barnsight.vision.detection import Detection
-from barnsight.vision.nets.pose import predict_with_flip
+from barnsight.vision.nets.pose import predict
 from barnsight.vision.pipeline import Pipeline
 from barnsight_training.labels.coco import Entry, as_keypoints
 from barnsight_training.labels.labelled import HIDDEN, UNLABELLED, VISIBLE, Photo
@@ -54,7 +54,7 @@ def _lessons(teacher: Pipeline, photo: Photo, inferred: Array) -> list[Entry]:
         for head in photo.heads_without_points
         if not head.faceless and long_edge(head.box) >= _MIN_FACE_PIXELS
     ]
-    heads = predict_with_flip(teacher.pose, photo.image, boxes) if boxes else []
+    heads = predict(teacher.pose, photo.image, boxes, flip=True) if boxes else []
     return [
         _face(teacher.align(photo.image, head), inferred)
         for box, head in zip(boxes, heads, strict=True)

@@ -1,62 +1,62 @@
 """Runs the pose net on crops: angles, coarse points, and whether it is a head or a face."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 
 import cv2
 import numpy as np
 
-from barnsight.arrays import Box, Image
+from barnsight.arrays import Array, Box, Image
 from barnsight.bundle.landmarks import MIRROR_ORDER
 from barnsight.bundle.nets import CROP_PIXELS, MAX_BATCH, Net
 from barnsight.vision.angles import Pose
+from barnsight.vision.boxes import centre, extent
 from barnsight.vision.crops import Window
 from barnsight.vision.detection import Detection
 from barnsight.vision.picture import Pixels
 
 CROP_FACE_PIXELS = 88
 
-
-def predict(net: Net, image: Pixels, boxes: Iterable[Box]) -> list[Detection]:
-    """Return one head for each box."""
-    windows = [_window(box) for box in boxes]
-    return list(_run(net, windows, [window.cut(image) for window in windows]))
+_MIRRORED_POSE = np.array(Pose(1, 1, 1).mirrored())
 
 
-def predict_with_flip(net: Net, image: Pixels, boxes: Iterable[Box]) -> list[Detection]:
-    """Like `predict`, but average each crop with its mirror image, whose errors partly cancel."""
-    windows = [_window(box) for box in boxes]
-    crops = [window.cut(image) for window in windows]
-    mirrored = [replace(window, mirrored=True) for window in windows]
-    heads = list(_run(net, windows + mirrored, crops + [cv2.flip(crop, 1) for crop in crops]))
+def predict(
+    net: Net, image: Pixels, boxes: Iterable[Box], flip: bool | Sequence[bool] = False
+) -> list[Detection]:
+    """Return one head for each box.
+
+    Where `flip` says so, a crop is averaged with its mirror image, whose errors partly cancel.
+    """
+    if not len(boxes := np.array(list(boxes), float)):
+        return []
+    middles, scales = centre(boxes), CROP_FACE_PIXELS / np.maximum(extent(boxes).max(axis=1), 1)
+    views = zip(middles, scales.tolist(), strict=True)
+    crops = [Window(middle, scale, CROP_PIXELS).cut(image) for middle, scale in views]
+    flipped = np.flatnonzero(np.broadcast_to(flip, len(crops)))
+    outputs = _run(net, crops + [cv2.flip(crops[index], 1) for index in flipped])
+    outputs["points"] -= (CROP_PIXELS - 1) / 2
+    if len(flipped):
+        mirrored = _unmirrored({name: values[len(crops) :] for name, values in outputs.items()})
+        for name, values in outputs.items():
+            values[flipped] = (values[flipped] + mirrored[name]) / 2
+    points = outputs["points"][: len(crops)] / scales[:, None, None] + middles[:, None]
+    face_scores, poses = outputs["score"].tolist(), outputs["angles"].tolist()
+    scores = outputs.get("head", outputs["score"]).tolist()  # before format 4, all heads are faces
     return [
-        Detection(
-            score=(a.score + b.score) / 2,
-            pose=Pose(*(sum(pair) / 2 for pair in zip(a.pose, b.pose, strict=True))),
-            points=(a.points + b.points) / 2,
-            confidences=(a.confidences + b.confidences) / 2,
-            face_score=(a.face_score + b.face_score) / 2,
-        )
-        for a, b in zip(heads[: len(windows)], heads[len(windows) :], strict=True)
+        Detection(scores[i], Pose(*poses[i]), points[i], outputs["confidences"][i], face_scores[i])
+        for i in range(len(crops))
     ]
 
 
-def _window(box: Box) -> Window:
-    return Window.on_face(box, CROP_FACE_PIXELS, CROP_PIXELS)
+def _run(net: Net, crops: list[Image]) -> dict[str, Array]:
+    """Run the net in batches, and join their outputs."""
+    batches = [net(np.array(crops[at : at + MAX_BATCH])) for at in range(0, len(crops), MAX_BATCH)]
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
 
 
-def _run(net: Net, windows: list[Window], crops: list[Image]) -> Iterator[Detection]:
-    """Run the net in batches, and map each result back through the window of its crop."""
-    for start in range(0, len(crops), MAX_BATCH):
-        outputs = net(np.stack(crops[start : start + MAX_BATCH]))
-        head_scores = outputs.get("head", outputs["score"])  # nets before format 4 know only faces
-        for index, window in enumerate(windows[start : start + MAX_BATCH]):
-            pose = Pose(*outputs["angles"][index].tolist())
-            order = MIRROR_ORDER if window.mirrored else slice(None)
-            yield Detection(
-                score=float(head_scores[index]),
-                pose=pose.mirrored() if window.mirrored else pose,
-                points=window.to_image(outputs["points"][index])[order],
-                confidences=outputs["confidences"][index][order],
-                face_score=float(outputs["score"][index]),
-            )
+def _unmirrored(outputs: dict[str, Array]) -> dict[str, Array]:
+    """Return what mirror images' outputs say of the crops. Points count from the middle."""
+    return outputs | {
+        "points": outputs["points"][:, MIRROR_ORDER] * [-1, 1],
+        "confidences": outputs["confidences"][:, MIRROR_ORDER],
+        "angles": outputs["angles"] * _MIRRORED_POSE,
+    }

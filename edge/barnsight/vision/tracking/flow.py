@@ -37,30 +37,36 @@ class FlowTemplate:
     """The view of the latest frame that is most like the patch."""
     head: Detection
     """In the latest frame."""
-    measured_at: float
-    unchanged: bool = True
+    frames: int = 0
+    """Through how many it has been tracked."""
 
     @classmethod
-    def of(cls, grey: Array, head: Detection, seconds: float) -> "FlowTemplate":
+    def of(cls, grey: Array, head: Detection) -> "FlowTemplate":
         window = Window.on_face(head.box, _HEAD_PIXELS, _PATCH_PIXELS)
         patch, margin = window.cut(grey), (_PATCH_PIXELS - _HEAD_PIXELS) // 2
         contrast = float(patch[margin:-margin, margin:-margin].std())
         points = window.from_image(head.points).astype(np.float32)
-        return cls(patch, points, contrast, window, head, seconds)
+        return cls(patch, points, contrast, window, head)
 
-    def tracked(self, grey: Array) -> "FlowTemplate":
-        """Return the template moved rigidly into the next frame, or unmoved if the flow fails."""
+    def tracked(self, grey: Array) -> "FlowTemplate | None":
+        """Return the template moved rigidly into the next frame, or None if its head changed."""
         moved, _, errors = cv2.calcOpticalFlowPyrLK(
             self.patch, self.window.cut(grey), self.points, None, minEigThreshold=0, **_FLOW
         )
+        if errors.max() >= _CHANGE_SHARE * self.contrast + _CHANGE_GREY_LEVELS:
+            return None
         matrix, inliers = cv2.estimateAffinePartial2D(
             self.points, moved, ransacReprojThreshold=2, maxIters=20, refineIters=3
         )
         if matrix is None or inliers.mean() < _MIN_INLIER_SHARE:
-            return replace(self, unchanged=False)
+            return None
         similarity = complex(*matrix[:, 0])
         if not 0.5 < abs(similarity) < 2:
-            return replace(self, unchanged=False)
+            return None
+        rigid = self.points @ matrix[:, :2].T + matrix[:, 2]
+        residuals = np.hypot(*(moved - rigid)[:CORE].T) / _HEAD_PIXELS
+        if residuals.max() >= _MAX_POINT_RESIDUAL or residuals.mean() >= _MAX_MEAN_RESIDUAL:
+            return None
         degrees = math.degrees(cmath.phase(similarity))
         window = replace(
             self.window,
@@ -68,13 +74,6 @@ class FlowTemplate:
             scale=self.window.scale / abs(similarity),
             clockwise_degrees=self.window.clockwise_degrees - degrees,
         )
-        rigid = self.points @ matrix[:, :2].T + matrix[:, 2]
-        residuals = np.hypot(*(moved - rigid)[:CORE].T) / _HEAD_PIXELS
-        unchanged = (
-            residuals.max() < _MAX_POINT_RESIDUAL
-            and residuals.mean() < _MAX_MEAN_RESIDUAL
-            and errors.max() < _CHANGE_SHARE * self.contrast + _CHANGE_GREY_LEVELS
-        )
         points, pose = window.to_image(self.points), self.head.pose.turned(degrees)
         head = replace(self.head, points=points, pose=pose)
-        return replace(self, window=window, head=head, unchanged=bool(unchanged))
+        return replace(self, window=window, head=head, frames=self.frames + 1)

@@ -1,5 +1,6 @@
 """Finds the heads in one camera's frames with as little work as will do."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,91 +9,118 @@ from barnsight.arrays import Array
 from barnsight.vision.boxes import NO_BOXES, apart_from, iou, non_max_suppression
 from barnsight.vision.detection import Detection, boxes_of
 from barnsight.vision.nets.detector import propose
-from barnsight.vision.nets.pose import predict_with_flip
+from barnsight.vision.nets.pose import predict
 from barnsight.vision.picture import Picture
-from barnsight.vision.pipeline import CENTRED_IOU, Pipeline, within_limit
-from barnsight.vision.tracking.flow import FlowTemplate
+from barnsight.vision.pipeline import CENTRED_IOU, FIRST_PASS_SCORE, Pipeline, within_limit
+from barnsight.vision.tracking.carrying import HeadCarrier, KnownHead
 from barnsight.vision.tracking.near_misses import NearMissRetries, with_lower_odds
 from barnsight.vision.tracking.search_scheduler import SearchScheduler
 
-_REDETECT_SECONDS = 1.0
-# Faint proposals are many and seldom heads, so they wait for a thorough search.
-_QUICK_SCORE = 0.2
-# Noise alone must not lose a motionless head, so its odds may fall this many times.
-_MOTIONLESS_ODDS = 4
+# A frame is busy if more heads have changed than both of these allow.
+_CALM_HEADS, _CALM_HEADS_A_SECOND = 3, 15
+# In a busy frame: the overlap at which a crop counts as centred, and how many times a head's
+# odds may be too low for it to get a second pass if not.
+_BUSY_CENTRED_IOU, _BUSY_RETRY_ODDS = 0.65, 3
+# Faint proposals are many and seldom heads, so a busy frame tries only the best few.
+_STRONG_PROPOSAL_SCORE, _BUSY_FAINT_PROPOSALS = 0.35, 2
+# Noise or a poor view must not lose a known head, so its odds may fall this many times.
+_KNOWN_ODDS = 4
 
 
 class IncrementalDetector:
     """Finds the heads in frames of one size, which it is given in order.
 
-    Optical flow tracks a head whose appearance is unchanged. The pose net re-detects it when it
-    changes, and once a second. The detector searches where the `SearchScheduler` says.
+    Optical flow carries the known heads, the pose net measures those that are due, and the
+    detector searches where the `SearchScheduler` says. A calm frame's heads are measured as in a
+    photo. A busy frame's get one pass each, unless their crop turns out to be off centre.
     """
 
     def __init__(self, pipeline: Pipeline, shape: tuple[int, ...]) -> None:
         self._pipeline = pipeline
+        self._carrier = HeadCarrier()
         self._scheduler = SearchScheduler(shape)
         self._near_misses = NearMissRetries(pipeline.min_head_score)
-        self._templates: list[FlowTemplate] = []
+        self._known: list[KnownHead] = []
+        self._seconds = -math.inf
 
     def heads(self, picture: Picture, seconds: float) -> list[Detection]:
         """Return the heads in the frame taken at that time, the surest first."""
-        tracked = [template.tracked(picture.grey) for template in self._templates]
-        kept, rejected, rough = self._redetect(picture, seconds, tracked)
-        taken = _boxes(kept)
-        boxes = self._proposals(picture, seconds, taken)
-        rough += [h for h in self._near_misses.due(seconds) if apart_from(h.box[None], boxes).all()]
-        if not (tracked or rough or len(boxes)):
-            return []
-        heads = list(kept)
-        for head in self._pipeline.refine_proposals(picture, boxes, rough, taken):
-            if head.score >= self._pipeline.min_head_score:
-                heads.append(self._template(picture, head, seconds))
-            else:
-                rejected.append(head)
-        scores = np.array([template.head.score for template in heads])
-        surest_first = non_max_suppression(_boxes(heads), scores, drop_nested=True)
-        self._templates = within_limit([heads[index] for index in surest_first])
-        self._near_misses.update(rejected, _boxes(self._templates), seconds)
-        if len(kept) != len(tracked) or len(kept) != len(self._templates):  # a head went or came
-            self._scheduler.start_quick_searches(seconds)
-        return [template.head for template in self._templates]
+        known = self._carrier.carried(self._known, picture.grey, seconds)
+        calm_heads = max(_CALM_HEADS, _CALM_HEADS_A_SECOND * (seconds - self._seconds))
+        busy = sum(not each.template for each in known) > calm_heads
+        proposals = self._proposals(picture, seconds, _boxes(known), busy)
+        if len(proposals) or any(each.is_due for each in known):
+            known = self._updated(picture, seconds, known, proposals, busy)
+        self._seconds = seconds
+        self._known = sorted(known, key=lambda each: -each.head.score)
+        return [each.head for each in self._known]
 
-    def _redetect(
-        self, picture: Picture, seconds: float, templates: list[FlowTemplate]
-    ) -> tuple[list[FlowTemplate], list[Detection], list[Detection]]:
-        """Run the pose net on the heads that are due. Return the kept, rejected and off-centre."""
-        kept: list[FlowTemplate] = []
-        due: list[FlowTemplate] = []
-        for template in templates:
-            fresh = template.unchanged and seconds < template.measured_at + _REDETECT_SECONDS
-            (kept if fresh else due).append(template)
-        rejected: list[Detection] = []
-        off_centre: list[Detection] = []
-        heads = predict_with_flip(self._pipeline.pose, picture, [each.head.box for each in due])
-        for template, head in zip(due, heads, strict=True):
-            min_score = self._pipeline.min_head_score
-            if template.unchanged:
-                min_score = with_lower_odds(min_score, _MOTIONLESS_ODDS)
-            centred = iou(template.head.box, head.box) > CENTRED_IOU
-            if centred and head.score >= min_score:
-                kept.append(self._template(picture, head, seconds))
-            else:
-                self._scheduler.invalidate(template.head.box)
-                (rejected if centred else off_centre).append(head)
-        return kept, rejected, off_centre
+    def _proposals(self, picture: Picture, seconds: float, taken: Array, busy: bool) -> Array:
+        """Return where new heads may be, outside the `taken` boxes."""
+        boxes, pipeline = NO_BOXES, self._pipeline
+        if (regions := self._scheduler.next_search(picture, seconds, taken)) is not None:
+            found = propose(pipeline.detector, picture[:, :], pipeline.min_proposal_score, regions)
+            boxes, scores = (part[apart_from(found[0], taken, drop_nested=True)] for part in found)
+            if busy:
+                count = np.count_nonzero(scores >= _STRONG_PROPOSAL_SCORE) + _BUSY_FAINT_PROPOSALS
+                boxes, put_off = np.split(boxes, [count])
+                self._scheduler.invalidate(put_off)
+        if len(retries := boxes_of(self._near_misses.due(seconds))):
+            boxes = np.vstack([boxes, retries[apart_from(retries, np.vstack([boxes, taken]))]])
+        return boxes
 
-    def _proposals(self, picture: Picture, seconds: float, taken: Array) -> Array:
-        """Run the detector if a search is due. Return its boxes, but for those already `taken`."""
-        if not (search := self._scheduler.next_search(picture, seconds, taken)):
-            return NO_BOXES
-        score = max(self._pipeline.min_proposal_score, 0 if search.thorough else _QUICK_SCORE)
-        boxes, _ = propose(self._pipeline.detector, picture[:, :], score, search.regions)
-        return boxes[apart_from(boxes, taken)]
+    def _updated(
+        self, picture: Picture, seconds: float, known: list[KnownHead], proposals: Array, busy: bool
+    ) -> list[KnownHead]:
+        """Return the heads that are known once those due, and the proposals, are measured."""
+        due, kept = [k for k in known if k.is_due], [k for k in known if not k.is_due]
+        lost, rejected = [], []
+        for head, before in self._measure(picture, due, proposals, _boxes(kept), busy):
+            if head and head.score >= self._min_score(before):
+                head = self._pipeline.measured(picture, head)
+                kept.append(KnownHead.measured(picture.grey, head, seconds, before))
+                continue
+            lost += [before] if before else []
+            rejected += [head] if head else []
+        scores = np.array([each.head.score for each in kept])
+        surest_first = non_max_suppression(_boxes(kept), scores, drop_nested=True)
+        kept = within_limit([kept[index] for index in surest_first])
+        self._scheduler.invalidate(_boxes(lost))
+        self._near_misses.update([] if busy else rejected, _boxes(kept), seconds)
+        return kept
 
-    def _template(self, picture: Picture, head: Detection, seconds: float) -> FlowTemplate:
-        return FlowTemplate.of(picture.grey, self._pipeline.measured(picture, head), seconds)
+    def _measure(
+        self, picture: Picture, due: list[KnownHead], proposals: Array, taken: Array, busy: bool
+    ) -> list[tuple[Detection | None, KnownHead | None]]:
+        """Run the pose net. Return what each crop holds, if anything new, and what it held."""
+        befores = [*due, *[None] * len(proposals)]
+        boxes, is_known = np.vstack([_boxes(due), proposals]), np.arange(len(befores)) < len(due)
+        flip = [bool(before and (before.template or not busy)) for before in befores]
+        heads = predict(self._pipeline.pose, picture, boxes, flip)
+        found, scores = boxes_of(heads), np.array([head.score for head in heads])
+        min_scores = np.array([self._min_score(before) for before in befores])
+        if busy:
+            settled = iou(boxes, found) > _BUSY_CENTRED_IOU
+            promising = scores >= with_lower_odds(min_scores, _BUSY_RETRY_ODDS)
+        else:
+            settled = is_known & (iou(boxes, found) > CENTRED_IOU)
+            promising = scores >= FIRST_PASS_SCORE
+        results = {index: heads[index] for index in np.flatnonzero(settled).tolist()}
+        if len(again := np.flatnonzero(promising & ~settled)):
+            taken = np.vstack([taken, found[settled & (scores >= min_scores)]])
+            again = again[apart_from(found[again], taken)]
+            again = again[non_max_suppression(found[again], scores[again], drop_nested=True)]
+            results |= zip(again.tolist(), self._again(picture, found[again], busy), strict=True)
+        return [(results.get(index), before) for index, before in enumerate(befores)]
+
+    def _again(self, picture: Picture, boxes: Array, busy: bool) -> list[Detection]:
+        if busy:
+            return predict(self._pipeline.pose, picture, boxes)
+        return self._pipeline.measure_closely(picture, boxes)
+
+    def _min_score(self, before: KnownHead | None) -> float:
+        return with_lower_odds(self._pipeline.min_head_score, _KNOWN_ODDS if before else 1)
 
 
-def _boxes(templates: Sequence[FlowTemplate]) -> Array:
-    return boxes_of([template.head for template in templates])
+def _boxes(known: Sequence[KnownHead]) -> Array:
+    return boxes_of([each.head for each in known])

@@ -1,12 +1,11 @@
 """Decides when and where the detector runs: where the picture has changed since it last did."""
 
 import math
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from barnsight.arrays import Array, Box
+from barnsight.arrays import Array
 from barnsight.vision.boxes import box_at, centre, extent
 from barnsight.vision.nets.detector import component_boxes
 from barnsight.vision.picture import Picture
@@ -19,15 +18,11 @@ _MOVED_SECONDS = 5.0  # the same, of what has only moved
 _FULL_SECONDS = 120.0  # the same, of the full frame
 _QUIET_SECONDS = 10.0  # without change, after which a cell is quiet
 _ONSET_CELLS = 16  # quiet cells that must change at once to start quick searches
-_QUICK_SECONDS = 1.0  # for which quick searches then go on
+_CALM_SHARE = 0.5  # of all cells, which must be quiet for that
+_QUICK_SECONDS = 1.0  # for which quick searches go on
 _HEAD_MASK_SCALE = 1.3
 # A brightness that differs from every real one.
 _UNSEARCHED = -1000
-
-
-class Search(NamedTuple):
-    regions: Array  # boxes (n, 4) in the frame
-    thorough: bool  # a quick search takes only the strong proposals
 
 
 class SearchScheduler:
@@ -35,7 +30,7 @@ class SearchScheduler:
 
     What is new is searched just often enough to find a newcomer within a second. What has only
     moved waits longer. A rare full search finds what changed too faintly to be noticed.
-    Something new in a quiet part, or a head that comes or goes, adds quick searches between those.
+    Something new in a quiet part of a calm scene adds quick searches between those.
     """
 
     def __init__(self, shape: tuple[int, ...]) -> None:
@@ -47,15 +42,12 @@ class SearchScheduler:
         self._next_check = self._next_new = self._next_moved = self._next_full = -math.inf
         self._quick_until = -math.inf
 
-    def start_quick_searches(self, seconds: float) -> None:
-        self._quick_until = seconds + _QUICK_SECONDS
+    def invalidate(self, boxes: Array) -> None:
+        """Have these places searched again, even if they do not change."""
+        self._mask_heads(self._searched_brightness, boxes, _UNSEARCHED)
 
-    def invalidate(self, head: Box) -> None:
-        """Have the place of a lost head searched again, even if it does not change."""
-        self._mask_heads(self._searched_brightness, head[None], _UNSEARCHED)
-
-    def next_search(self, picture: Picture, seconds: float, heads: Array) -> Search | None:
-        """Return what to search now, if anything, outside the boxes of the known `heads`."""
+    def next_search(self, picture: Picture, seconds: float, heads: Array) -> Array | None:
+        """Return the boxes to search now, if any, outside those of the known `heads`."""
         if seconds < self._next_check:
             return None
         self._next_check = seconds + _CHECK_SECONDS
@@ -72,7 +64,8 @@ class SearchScheduler:
             return None
         quiet = self._changed_at < seconds - _QUIET_SECONDS
         self._changed_at[changed] = seconds
-        onset = np.count_nonzero(changed & quiet) >= _ONSET_CELLS
+        is_calm = np.count_nonzero(quiet) > _CALM_SHARE * quiet.size
+        onset = is_calm and np.count_nonzero(changed & quiet) >= _ONSET_CELLS
         if not (onset or seconds < self._quick_until or seconds >= self._next_new):
             return None
 
@@ -80,25 +73,25 @@ class SearchScheduler:
         residual = changes.residual_change(self._searched_thumbnail, thumbnail, changed)
         new = changes.change_mask(self._mask_heads(residual, heads))
         new |= changed & (self._searched_brightness == _UNSEARCHED)
-        if np.count_nonzero(new & quiet) >= _ONSET_CELLS:
-            self.start_quick_searches(seconds)
+        if onset and np.count_nonzero(new & quiet) >= _ONSET_CELLS:
+            self._quick_until = seconds + _QUICK_SECONDS
         if seconds >= self._next_moved:
             self._next_moved = seconds + _MOVED_SECONDS
             return self._thorough_search(new | changed, brightness, thumbnail, seconds)
         if seconds >= self._next_new:
             return self._thorough_search(new, brightness, thumbnail, seconds)
-        return self._search(new, thorough=False) if seconds < self._quick_until else None
+        return self._search(new) if seconds < self._quick_until else None
 
     def _thorough_search(
         self, mask: Array, brightness: Array, thumbnail: Array, seconds: float
-    ) -> Search | None:
+    ) -> Array | None:
         """Return a search of the masked cells, and record them as searched."""
         self._next_new, self._searched_thumbnail = seconds + _NEW_SECONDS, thumbnail
         self._searched_brightness[mask] = brightness[mask]
-        return self._search(mask, thorough=True)
+        return self._search(mask)
 
-    def _search(self, mask: Array, thorough: bool) -> Search | None:
-        return Search(component_boxes(mask) * self._cell_pixels, thorough) if mask.any() else None
+    def _search(self, mask: Array) -> Array | None:
+        return component_boxes(mask) * self._cell_pixels if mask.any() else None
 
     def _mask_heads(self, cells: Array, heads: Array, value: int = 0) -> Array:
         """Overwrite the cells around the heads with `value`, in place."""

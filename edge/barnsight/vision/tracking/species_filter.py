@@ -1,5 +1,6 @@
 """Passes on the tracks of sheep alone. The check is slow, so it runs a few times for a track."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from barnsight.vision.crops import Window
 from barnsight.vision.detection import Detection
 from barnsight.vision.nets.species import SpeciesCheck
 from barnsight.vision.picture import Picture
-from barnsight.vision.tracking.tracker import OUTAGE_SECONDS
+from barnsight.vision.tracking.tracker import OUTAGE_SECONDS, UNSEEN_SECONDS
 
 # The wait between a track's checks grows by this factor. A clear verdict skips the short waits.
 _WAIT_FACTOR = 3
@@ -20,6 +21,10 @@ _CLEAR_MARGIN = 2.0
 _MAX_WEIGHT = 3
 # A face whose thumbnail changes by this many grey levels at once may be another animal's.
 _THUMBNAIL_PIXELS, _ABRUPT_LEVELS = 12, 38
+# After this many sheep in a row, checks are rationed: a few at once, and then one in each period.
+_FLOCK_SHEEP, _SAVED_CHECKS, _RATION_SECONDS = 3, 3, 2.0
+# While it waits, a head is reported if the pose net is this sure of it, and else waits this long.
+_SURE_SCORE, _MAX_UNREPORTED_SECONDS = 0.98, 2.0
 
 
 @dataclass
@@ -29,17 +34,26 @@ class _Verdict:
     due: float
     seen: float
     thumbnail: Array
+    looked_sure: bool = False
     margin: float = 0.0
     checks: int = 0
     wait_seconds: float = 0.0
     number: int | None = None
     """Under which the track is reported, while it passes."""
 
+    @property
+    def passes(self) -> bool:
+        return self.margin >= 0 if self.checks else self.looked_sure
+
+    def is_overdue(self, seconds: float) -> bool:
+        return not (self.checks or self.passes) and seconds >= self.due + _MAX_UNREPORTED_SECONDS
+
     def compare(self, thumbnail: Array, seconds: float) -> None:
         """Take the face in the next frame. If it has changed abruptly, ask for a check at once."""
-        if cv2.absdiff(thumbnail, self.thumbnail).mean() > _ABRUPT_LEVELS:
+        change = cv2.norm(thumbnail, self.thumbnail, cv2.NORM_L1) / thumbnail.size
+        if self.checks and change > _ABRUPT_LEVELS:
             self.margin = min(max(self.margin, -_CLEAR_MARGIN), _CLEAR_MARGIN)
-            self.checks, self.wait_seconds, self.due = 1, 0, seconds
+            self.checks, self.wait_seconds, self.due = 1, 0, min(self.due, seconds)
         self.thumbnail, self.seen = thumbnail, seconds
 
     def add(self, margin: float, seconds: float) -> None:
@@ -50,33 +64,65 @@ class _Verdict:
         self.due = seconds + self.wait_seconds
 
 
+class _Ration:
+    """Limits the checks of a camera that sees a flock, until it sees anything else."""
+
+    def __init__(self) -> None:
+        self.sheep_in_a_row = 0
+        self._next = -math.inf
+
+    def allows(self, seconds: float) -> bool:
+        return self.sheep_in_a_row < _FLOCK_SHEEP or seconds >= self._next
+
+    def count(self, verdict: _Verdict, margin: float, seconds: float) -> None:
+        """Take note of a check, before its `verdict` does."""
+        earliest = seconds - (_SAVED_CHECKS - 1) * _RATION_SECONDS
+        self._next = min(max(self._next, earliest), seconds) + _RATION_SECONDS
+        if margin < (0 if verdict.looked_sure else -_CLEAR_MARGIN):
+            self.sheep_in_a_row = 0
+        elif margin >= 0 and not verdict.checks:
+            self.sheep_in_a_row += 1
+
+
 class SpeciesFilter:
     """Keeps a verdict on each of one camera's tracks, also on those that it rejects.
 
     It numbers the tracks that pass. One that fails for a while comes back under a new number.
     """
 
-    def __init__(self, check: SpeciesCheck | None, numbers: Iterator[int]) -> None:
+    def __init__(self, check: SpeciesCheck, numbers: Iterator[int]) -> None:
         self._check, self._numbers = check, numbers
         self._verdicts: dict[int, _Verdict] = {}
+        self._ration, self._seconds = _Ration(), -math.inf
 
     def update(
         self, picture: Picture, tracked: list[tuple[int, Detection]], seconds: float
     ) -> list[tuple[int, Detection]]:
         """Return the sheep among the tracker's heads, each after the number to report it by."""
-        sheep = []
-        for track, head in tracked:
-            window = Window.on_face(head.box, _THUMBNAIL_PIXELS, _THUMBNAIL_PIXELS)
-            thumbnail = window.cut(picture.grey)
-            verdict = self._verdicts.setdefault(track, _Verdict(seconds, seconds, thumbnail))
-            verdict.compare(thumbnail, seconds)
-            if self._check and seconds >= verdict.due:
-                verdict.add(self._check.margin(picture, head.box), seconds)
-            if verdict.margin < 0:
-                verdict.number = None
-            else:
-                verdict.number = verdict.number or next(self._numbers)
-                sheep.append((verdict.number, head))
+        if seconds < self._seconds:
+            self._ration = _Ration()
+        # A slow camera's track may not live to be checked later.
+        is_slow = UNSEEN_SECONDS < seconds - self._seconds < math.inf
+        is_first, self._seconds = not self._verdicts, seconds
+        judged = [(self._verdict(picture, track, head, seconds), head) for track, head in tracked]
+        for verdict, head in sorted(judged, key=lambda pair: (pair[0].due, pair[1].score)):
+            if seconds < verdict.due:
+                break
+            is_urgent = not verdict.passes if is_first else verdict.is_overdue(seconds)
+            if is_slow or is_urgent or self._ration.allows(seconds):
+                margin = self._check.margin(picture, head.box)
+                self._ration.count(verdict, margin, seconds)
+                verdict.add(margin, seconds)
+        for verdict, _ in judged:
+            verdict.number = (verdict.number or next(self._numbers)) if verdict.passes else None
         since = seconds - OUTAGE_SECONDS
         self._verdicts = {t: v for t, v in self._verdicts.items() if since <= v.seen <= seconds}
-        return sheep
+        return [(verdict.number, head) for verdict, head in judged if verdict.number]
+
+    def _verdict(self, picture: Picture, track: int, head: Detection, seconds: float) -> _Verdict:
+        """Return the track's verdict, once it has seen the head in this frame."""
+        thumbnail = Window.on_face(head.box, _THUMBNAIL_PIXELS, _THUMBNAIL_PIXELS).cut(picture.grey)
+        verdict = self._verdicts.setdefault(track, _Verdict(seconds, seconds, thumbnail))
+        verdict.compare(thumbnail, seconds)
+        verdict.looked_sure |= head.score >= _SURE_SCORE
+        return verdict

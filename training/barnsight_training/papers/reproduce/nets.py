@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from barnsight import Analyzer
 from barnsight.vision.detection import Detection
-from barnsight.vision.nets.pose import predict, predict_with_flip
+from barnsight.vision.nets.pose import predict
 from barnsight.vision.pipeline import Pipeline
 from barnsight_training.evaluation.scoring import Outcome
 from barnsight_training.labels.labelled import LabelledFace, Photo
@@ -28,7 +28,7 @@ def shipped_pipeline() -> Pipeline:
 def head_in_labelled_box(pipeline: Pipeline, photo: Photo, face: LabelledFace) -> Detection:
     """Run the pose net's two passes, with the labelled box in place of the detector's."""
     (rough,) = predict(pipeline.pose, photo.image, [face.labelled_box])
-    return predict_with_flip(pipeline.pose, photo.image, [rough.box])[0]
+    return predict(pipeline.pose, photo.image, [rough.box], flip=True)[0]
 
 
 def hopenet(study: Study) -> None:
