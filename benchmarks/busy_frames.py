@@ -57,8 +57,8 @@ def analyse(analyzer: Analyzer, frames: list[Frame]) -> list[str]:
     """Take the frames from one new camera to its encoded messages, and return those."""
     view, follower = ViewSettings(fps=FPS), analyzer.follower()
     model = Model.of(analyzer.bundle.manifest, analyzer.backend, smoothing=True)
-    zones, observer, messages = Zones.of(view), Observer(view, 0), MessageFactory("barn", model)
-    encoded = []
+    zones, observer = Zones.of(view), Observer(view, 0)
+    messages, encoded = MessageFactory("barn", model, started=0), []
     for frame in map(replace, frames):  # copies, in which nothing is converted yet
         found = follower.update(frame, frame.seconds, zones.is_masked)
         heads = zones.assign_and_filter(found, frame.shape)

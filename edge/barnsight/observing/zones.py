@@ -34,6 +34,8 @@ class Zones:
 
     def _assigned(self, head: Head, shape: tuple[int, ...]) -> Head:
         zones = tuple(n for n, zone in self.outlines.items() if _contains(zone, head.place, shape))
+        if zones == head.zones:
+            return head
         return replace(head, zones=zones, face=head.face and replace(head.face, zones=zones))
 
     def masked(self, image: Image) -> Image:

@@ -35,7 +35,8 @@ def extent(box: Box) -> Array:
 
 
 def long_edge(box: Box) -> float:
-    return float(extent(box).max())
+    left, top, right, bottom = box.tolist()
+    return float(max(right - left, bottom - top))
 
 
 def area(box: Box) -> Array:

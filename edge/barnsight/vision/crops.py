@@ -35,11 +35,17 @@ class Window:
     @cached_property
     def matrix(self) -> Array:
         """The 2x3 affine matrix from image to window coordinates."""
+        return self._matrix_from(0, 0, 1)
+
+    def _matrix_from(self, left: float, top: float, step: int) -> Array:
+        """Return the matrix for a copy whose pixels lie `step` apart, from that place on."""
         turn, (x, y) = math.radians(self.clockwise_degrees), self.middle.tolist()
         cos, sin = self.scale * math.cos(turn), self.scale * math.sin(turn)
         flip, half = -1 if self.mirrored else 1, (self.pixels - 1) / 2
         rows = ((flip * cos, -sin), (flip * sin, cos))
-        return np.array([(a, b, half - a * x - b * y) for a, b in rows])
+        return np.array(
+            [(a * step, b * step, half + a * (left - x) + b * (top - y)) for a, b in rows]
+        )
 
     def from_image(self, points: Points) -> Points:
         return points @ self.matrix[:, :2].T + self.matrix[:, 2]
@@ -55,9 +61,7 @@ class Window:
         edge, turn = self.pixels, math.radians(self.clockwise_degrees)
         half_span = (edge + 1) / 2 * (abs(math.cos(turn)) + abs(math.sin(turn)))
         reach = (half_span + 2) / self.scale + 2
-        columns, rows = (
-            slice(max(0, int(at - reach)), max(0, int(at + reach))) for at in self.middle.tolist()
-        )
+        columns, rows = slices_around(self.middle, reach)
         region, step = image[rows, columns], 1
         if region.size == 0:
             return np.full((edge, edge, *image.shape[2:]), OUTSIDE_GREY, np.uint8)
@@ -66,12 +70,13 @@ class Window:
             even = region[: 2 * height, : 2 * width]
             region, step = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA), step * 2
         first = (step - 1) / 2
-        matrix = self.matrix @ [
-            [step, 0, columns.start + first],
-            [0, step, rows.start + first],
-            [0, 0, 1],
-        ]
+        matrix = self._matrix_from(columns.start + first, rows.start + first, step)
         return cv2.warpAffine(region, matrix, (edge, edge), borderValue=(OUTSIDE_GREY,) * 3)
+
+
+def slices_around(middle: Array, reach: float) -> list[slice]:
+    """Return the columns and the rows of an image that lie within reach of a point."""
+    return [slice(max(0, int(at - reach)), max(0, int(at + reach))) for at in middle.tolist()]
 
 
 def shrink(image: Image, width: int, height: int) -> Image:
@@ -79,6 +84,12 @@ def shrink(image: Image, width: int, height: int) -> Image:
     while width < _MIN_BILINEAR_SCALE * image.shape[1] - 1 and min(image.shape[:2]) >= 2:
         image = cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
     return cv2.resize(image, (width, height))
+
+
+def sampled(image: Image, width: int, height: int) -> Image:
+    """Shrink an image quickly, from four of its pixels for each new one."""
+    twice = cv2.resize(image, (2 * width, 2 * height), interpolation=cv2.INTER_NEAREST)
+    return cv2.resize(twice, (width, height), interpolation=cv2.INTER_AREA)
 
 
 def stretched(image: Pixels, box: Box, pixels: int) -> Image:

@@ -9,7 +9,7 @@ import numpy as np
 from barnsight.arrays import Array, Box, Points
 from barnsight.bundle.landmarks import CORE, LANDMARKS
 from barnsight.vision.angles import Pose
-from barnsight.vision.boxes import box_around, centre
+from barnsight.vision.boxes import centre
 
 _NOSE = LANDMARKS.index("nose")
 
@@ -29,7 +29,8 @@ class Detection:
 
     @cached_property
     def box(self) -> Box:
-        return box_around(self.points[:CORE])
+        xs, ys = self.points[:CORE].T.tolist()  # for so few, Python is quicker than NumPy
+        return np.array([min(xs), min(ys), max(xs), max(ys)])
 
     @property
     def corner_and_size(self) -> tuple[float, float, float, float]:
@@ -44,4 +45,4 @@ class Detection:
 
 def boxes_of(heads: Sequence[Detection]) -> Array:
     """Return the heads' boxes as one array, (heads, 4)."""
-    return np.reshape([head.box for head in heads], (-1, 4))
+    return np.array([head.box for head in heads]).reshape(-1, 4)

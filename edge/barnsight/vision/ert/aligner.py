@@ -1,5 +1,7 @@
 """Pose-informed ERT (PI-ERT): the yaw picks the cascade that refines the pose net's points."""
 
+import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -20,7 +22,8 @@ _BLEND_DEGREES = 12
 
 def grey(crop: Image) -> Array:
     """Return the grey crop that the trees see. The blur keeps noise from deciding a split."""
-    return cv2.GaussianBlur(cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY), (3, 3), 0)
+    levels = cv2.cvtColor(crop, cv2.COLOR_BGR2GRAY) if crop.ndim == 3 else crop
+    return cv2.GaussianBlur(levels, (3, 3), 0)
 
 
 @dataclass(frozen=True)
@@ -33,15 +36,25 @@ class Aligner:
     def __call__(self, image: Pixels, head: Detection) -> Detection:
         """Return the head refined. Near a limit two partitions blend, so a turn makes no jump."""
         window = Window.on_face(head.box, ERT_FACE_PIXELS, ERT_PIXELS)
+        # A video's own grey is quicker to cut, and differs in contrast alone.
+        if all(cascade.normalise for cascade in self.partitions):
+            image = getattr(image, "grey", image)
         crop, start = grey(window.cut(image)), window.from_image(head.points)
-        limits, points = np.array([0, *self.yaw_limits, np.inf]), np.zeros_like(start)
-        for side in (1, -1):
-            # Each partition's share of a window of yaws around the head's.
-            shares = np.diff(np.clip((limits - side * head.pose.yaw) / _BLEND_DEGREES, -0.5, 0.5))
-            for share, cascade in zip(shares, self.partitions, strict=True):
-                if share > 0:
-                    points += share * _refine(cascade, crop, start, mirrored=side < 0)
-        return replace(head, points=window.to_image(points))
+        points = sum(
+            share * _refine(cascade, crop, start, mirrored=side < 0)
+            for side in (1, -1)
+            for share, cascade in zip(
+                self._shares(side * head.pose.yaw), self.partitions, strict=True
+            )
+            if share > 0
+        )
+        return replace(head, points=window.to_image(np.asarray(points)))
+
+    def _shares(self, yaw: float) -> list[float]:
+        """Return each partition's share of a window of yaws around this one."""
+        limits = (0, *self.yaw_limits, math.inf)
+        below = [min(max((limit - yaw) / _BLEND_DEGREES, -0.5), 0.5) for limit in limits]
+        return [upper - lower for lower, upper in itertools.pairwise(below)]
 
 
 def _refine(cascade: Cascade, crop: Array, start: Points, mirrored: bool) -> Points:

@@ -11,8 +11,8 @@ from barnsight.vision.tracking.motion import CoarseFlow
 _STEADY_SECONDS, _FACELESS_SECONDS = 1.0, 0.35
 # A head without a face that changes by more than this may have gone.
 _FACELESS_GREY_LEVELS = 25
-# Templates cost time, so a head whose last one did not last a frame goes without for this many.
-_RESTLESS_FRAMES = 4
+# Templates cost time, and seldom last a frame on a head that has just changed by more than this.
+_RESTLESS_GREY_LEVELS = 4.5
 
 
 @dataclass(frozen=True)
@@ -23,16 +23,8 @@ class KnownHead:
     measured_at: float
     template: FlowTemplate | None = None
     """Only while the head looks as it did when it was measured."""
-    restless_frames: int = 0
     is_due: bool = False
-
-    @classmethod
-    def measured(
-        cls, grey: Array, head: Detection, seconds: float, before: "KnownHead | None"
-    ) -> "KnownHead":
-        if before and before.restless_frames:
-            return cls(head, seconds, None, before.restless_frames)
-        return cls(head, seconds, FlowTemplate.of(grey, head))
+    is_restless: bool = False
 
 
 class HeadCarrier:
@@ -48,14 +40,13 @@ class HeadCarrier:
         for known in heads:
             if template := known.template and known.template.tracked(grey):
                 is_due = seconds >= known.measured_at + _STEADY_SECONDS
-                carried.append(KnownHead(template.head, known.measured_at, template, 0, is_due))
+                carried.append(KnownHead(template.head, known.measured_at, template, is_due))
             else:
                 changed.append(known)
         moved = self._flow.moved([known.head for known in changed])
         for known, (head, grey_levels) in zip(changed, moved, strict=True):
             is_old = seconds >= known.measured_at + _FACELESS_SECONDS
             is_due = head.has_face or is_old or grey_levels > _FACELESS_GREY_LEVELS
-            never_matched = known.template and not known.template.frames
-            restless = _RESTLESS_FRAMES if never_matched else max(0, known.restless_frames - 1)
-            carried.append(KnownHead(head, known.measured_at, None, restless, is_due))
+            is_restless = grey_levels > _RESTLESS_GREY_LEVELS
+            carried.append(KnownHead(head, known.measured_at, None, is_due, is_restless))
         return carried

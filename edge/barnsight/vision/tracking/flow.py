@@ -37,8 +37,6 @@ class FlowTemplate:
     """The view of the latest frame that is most like the patch."""
     head: Detection
     """In the latest frame."""
-    frames: int = 0
-    """Through how many it has been tracked."""
 
     @classmethod
     def of(cls, grey: Array, head: Detection) -> "FlowTemplate":
@@ -75,5 +73,4 @@ class FlowTemplate:
             clockwise_degrees=self.window.clockwise_degrees - degrees,
         )
         points, pose = window.to_image(self.points), self.head.pose.turned(degrees)
-        head = replace(self.head, points=points, pose=pose)
-        return replace(self, window=window, head=head, frames=self.frames + 1)
+        return replace(self, window=window, head=replace(self.head, points=points, pose=pose))

@@ -10,9 +10,10 @@ from barnsight.vision.boxes import NO_BOXES, apart_from, iou, non_max_suppressio
 from barnsight.vision.detection import Detection, boxes_of
 from barnsight.vision.nets.detector import propose
 from barnsight.vision.nets.pose import predict
-from barnsight.vision.picture import Picture
+from barnsight.vision.picture import Picture, Pixels
 from barnsight.vision.pipeline import CENTRED_IOU, FIRST_PASS_SCORE, Pipeline, within_limit
 from barnsight.vision.tracking.carrying import HeadCarrier, KnownHead
+from barnsight.vision.tracking.flow import FlowTemplate
 from barnsight.vision.tracking.near_misses import NearMissRetries, with_lower_odds
 from barnsight.vision.tracking.search_scheduler import SearchScheduler
 
@@ -58,7 +59,7 @@ class IncrementalDetector:
     def _proposals(self, picture: Picture, seconds: float, taken: Array, busy: bool) -> Array:
         """Return where new heads may be, outside the `taken` boxes."""
         boxes, pipeline = NO_BOXES, self._pipeline
-        if (regions := self._scheduler.next_search(picture, seconds, taken)) is not None:
+        if (regions := self._scheduler.next_search(picture, seconds, taken, busy)) is not None:
             found = propose(pipeline.detector, picture[:, :], pipeline.min_proposal_score, regions)
             boxes, scores = (part[apart_from(found[0], taken, drop_nested=True)] for part in found)
             if busy:
@@ -75,10 +76,14 @@ class IncrementalDetector:
         """Return the heads that are known once those due, and the proposals, are measured."""
         due, kept = [k for k in known if k.is_due], [k for k in known if not k.is_due]
         lost, rejected = [], []
-        for head, before in self._measure(picture, due, proposals, _boxes(kept), busy):
+        # Many crops cost less from a frame that is converted to colour as a whole.
+        image = picture[:, :] if busy else picture
+        for head, before in self._measure(image, due, proposals, _boxes(kept), busy):
             if head and head.score >= self._min_score(before):
                 head = self._pipeline.measured(picture, head)
-                kept.append(KnownHead.measured(picture.grey, head, seconds, before))
+                restless = busy and (not before or before.is_restless)
+                template = None if restless else FlowTemplate.of(picture.grey, head)
+                kept.append(KnownHead(head, seconds, template))
                 continue
             lost += [before] if before else []
             rejected += [head] if head else []
@@ -90,13 +95,13 @@ class IncrementalDetector:
         return kept
 
     def _measure(
-        self, picture: Picture, due: list[KnownHead], proposals: Array, taken: Array, busy: bool
+        self, image: Pixels, due: list[KnownHead], proposals: Array, taken: Array, busy: bool
     ) -> list[tuple[Detection | None, KnownHead | None]]:
         """Run the pose net. Return what each crop holds, if anything new, and what it held."""
         befores = [*due, *[None] * len(proposals)]
         boxes, is_known = np.vstack([_boxes(due), proposals]), np.arange(len(befores)) < len(due)
         flip = [bool(before and (before.template or not busy)) for before in befores]
-        heads = predict(self._pipeline.pose, picture, boxes, flip)
+        heads = predict(self._pipeline.pose, image, boxes, flip)
         found, scores = boxes_of(heads), np.array([head.score for head in heads])
         min_scores = np.array([self._min_score(before) for before in befores])
         if busy:
@@ -110,13 +115,13 @@ class IncrementalDetector:
             taken = np.vstack([taken, found[settled & (scores >= min_scores)]])
             again = again[apart_from(found[again], taken)]
             again = again[non_max_suppression(found[again], scores[again], drop_nested=True)]
-            results |= zip(again.tolist(), self._again(picture, found[again], busy), strict=True)
+            results |= zip(again.tolist(), self._again(image, found[again], busy), strict=True)
         return [(results.get(index), before) for index, before in enumerate(befores)]
 
-    def _again(self, picture: Picture, boxes: Array, busy: bool) -> list[Detection]:
+    def _again(self, image: Pixels, boxes: Array, busy: bool) -> list[Detection]:
         if busy:
-            return predict(self._pipeline.pose, picture, boxes)
-        return self._pipeline.measure_closely(picture, boxes)
+            return predict(self._pipeline.pose, image, boxes)
+        return self._pipeline.measure_closely(image, boxes)
 
     def _min_score(self, before: KnownHead | None) -> float:
         return with_lower_odds(self._pipeline.min_head_score, _KNOWN_ODDS if before else 1)

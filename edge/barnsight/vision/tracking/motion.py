@@ -7,10 +7,10 @@ import numpy as np
 
 from barnsight.arrays import Array
 from barnsight.vision.boxes import centre
-from barnsight.vision.crops import shrink
+from barnsight.vision.crops import sampled
 from barnsight.vision.detection import Detection, boxes_of
 
-_LONG_EDGE_PIXELS = 320
+_LONG_EDGE_PIXELS = 256
 _FLOW = {
     "winSize": (16, 16),
     "maxLevel": 3,
@@ -52,5 +52,5 @@ class CoarseFlow:
             grey = self._greys[index]
             scale = min(1, _LONG_EDGE_PIXELS / max(grey.shape))
             height, width = (max(1, round(edge * scale)) for edge in grey.shape)
-            small = self._small[index] = shrink(grey, width, height)
+            small = self._small[index] = sampled(grey, width, height)
         return small

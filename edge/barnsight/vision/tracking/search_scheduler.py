@@ -13,12 +13,11 @@ from barnsight.vision.tracking import changes
 
 _CHECK_SECONDS = 0.15  # between two checks for change
 _IDLE_CHECK_SECONDS = 0.3  # the same, once the whole scene has long been quiet
-_NEW_SECONDS = 0.55  # between two thorough searches of what is new
+_NEW_SECONDS = 0.55  # between two regular searches of what is new
 _MOVED_SECONDS = 5.0  # the same, of what has only moved
 _FULL_SECONDS = 120.0  # the same, of the full frame
 _QUIET_SECONDS = 10.0  # without change, after which a cell is quiet
 _ONSET_CELLS = 16  # quiet cells that must change at once to start quick searches
-_CALM_SHARE = 0.5  # of all cells, which must be quiet for that
 _QUICK_SECONDS = 1.0  # for which quick searches go on
 _HEAD_MASK_SCALE = 1.3
 # A brightness that differs from every real one.
@@ -30,7 +29,7 @@ class SearchScheduler:
 
     What is new is searched just often enough to find a newcomer within a second. What has only
     moved waits longer. A rare full search finds what changed too faintly to be noticed.
-    Something new in a quiet part of a calm scene adds quick searches between those.
+    Something new in a quiet part adds quick searches between those.
     """
 
     def __init__(self, shape: tuple[int, ...]) -> None:
@@ -46,16 +45,21 @@ class SearchScheduler:
         """Have these places searched again, even if they do not change."""
         self._mask_heads(self._searched_brightness, boxes, _UNSEARCHED)
 
-    def next_search(self, picture: Picture, seconds: float, heads: Array) -> Array | None:
-        """Return the boxes to search now, if any, outside those of the known `heads`."""
-        if seconds < self._next_check:
+    def next_search(
+        self, picture: Picture, seconds: float, heads: Array, busy: bool
+    ) -> Array | None:
+        """Return the boxes to search now, if any, outside those of the known `heads`.
+
+        Among a `busy` flock, all that has changed counts as new, and no search is a quick one.
+        """
+        if seconds < (self._next_new if busy else self._next_check):
             return None
         self._next_check = seconds + _CHECK_SECONDS
         brightness = changes.cell_brightness(picture.grey, self._grid)
         if seconds >= self._next_full:
             self._next_full, self._next_moved = seconds + _FULL_SECONDS, seconds + _MOVED_SECONDS
             thumbnail = changes.thumbnail_of(picture.grey, self._grid)
-            return self._thorough_search(np.ones(self._grid, bool), brightness, thumbnail, seconds)
+            return self._recorded_search(np.ones(self._grid, bool), brightness, thumbnail, seconds)
         difference = cv2.absdiff(brightness, self._searched_brightness)
         changed = changes.change_mask(self._mask_heads(difference, heads))
         if not changed.any():
@@ -64,25 +68,26 @@ class SearchScheduler:
             return None
         quiet = self._changed_at < seconds - _QUIET_SECONDS
         self._changed_at[changed] = seconds
-        is_calm = np.count_nonzero(quiet) > _CALM_SHARE * quiet.size
-        onset = is_calm and np.count_nonzero(changed & quiet) >= _ONSET_CELLS
+        onset = np.count_nonzero(changed & quiet) >= _ONSET_CELLS
         if not (onset or seconds < self._quick_until or seconds >= self._next_new):
             return None
 
         thumbnail = changes.thumbnail_of(picture.grey, self._grid)
+        if busy:
+            return self._recorded_search(changed, brightness, thumbnail, seconds)
         residual = changes.residual_change(self._searched_thumbnail, thumbnail, changed)
         new = changes.change_mask(self._mask_heads(residual, heads))
         new |= changed & (self._searched_brightness == _UNSEARCHED)
-        if onset and np.count_nonzero(new & quiet) >= _ONSET_CELLS:
+        if np.count_nonzero(new & quiet) >= _ONSET_CELLS:
             self._quick_until = seconds + _QUICK_SECONDS
         if seconds >= self._next_moved:
             self._next_moved = seconds + _MOVED_SECONDS
-            return self._thorough_search(new | changed, brightness, thumbnail, seconds)
+            return self._recorded_search(new | changed, brightness, thumbnail, seconds)
         if seconds >= self._next_new:
-            return self._thorough_search(new, brightness, thumbnail, seconds)
+            return self._recorded_search(new, brightness, thumbnail, seconds)
         return self._search(new) if seconds < self._quick_until else None
 
-    def _thorough_search(
+    def _recorded_search(
         self, mask: Array, brightness: Array, thumbnail: Array, seconds: float
     ) -> Array | None:
         """Return a search of the masked cells, and record them as searched."""

@@ -19,13 +19,16 @@ _TURN_DEGREES = 4.0
 def smooth(before: Detection, now: Detection, elapsed_seconds: float) -> Detection:
     """Return `now` blended with `before`, whose weight falls with its age and with movement."""
     weight = math.exp(-elapsed_seconds / _TIME_CONSTANT_SECONDS)
+    angles = [
+        new - (new - old) * weight * math.exp(-(((new - old) / _TURN_DEGREES) ** 2))
+        for old, new in zip(before.pose, now.pose, strict=True)
+    ]
     shifts = now.points - before.points
     edge = max(long_edge(now.box), 1.0)
     # Noise cancels over the whole face, so a much smaller median shift is real.
-    movement = np.square(np.sort(shifts, axis=0)[len(shifts) // 2] / (_FACE_SHIFT * edge)).sum()
-    noise = np.interp(now.confidences, (0, 1), (_UNSURE_POINT_SHIFT, _POINT_SHIFT))[:, None]
-    movement = movement + np.square(shifts / (noise * edge)).sum(axis=1, keepdims=True)
-    turns = np.subtract(now.pose, before.pose)
-    angles = now.pose - turns * weight * np.exp(-np.square(turns / _TURN_DEGREES))
-    points = now.points - shifts * weight * np.exp(-movement)
-    return replace(now, points=points, pose=Pose(*angles.tolist()))
+    median_shift = math.hypot(*np.sort(shifts, axis=0)[len(shifts) // 2].tolist())
+    weight *= math.exp(-((median_shift / (_FACE_SHIFT * edge)) ** 2))
+    noise = _UNSURE_POINT_SHIFT + (_POINT_SHIFT - _UNSURE_POINT_SHIFT) * now.confidences
+    movement = np.square(np.hypot(*shifts.T) / (noise * edge))
+    points = now.points - shifts * (weight * np.exp(-movement))[:, None]
+    return replace(now, points=points, pose=Pose(*angles))

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 import cv2
 
-from barnsight.arrays import Array
-from barnsight.vision.crops import Window
+from barnsight.arrays import Array, Box
+from barnsight.vision.boxes import centre, long_edge
+from barnsight.vision.crops import sampled, slices_around
 from barnsight.vision.detection import Detection
 from barnsight.vision.nets.species import SpeciesCheck
 from barnsight.vision.picture import Picture
@@ -121,8 +122,14 @@ class SpeciesFilter:
 
     def _verdict(self, picture: Picture, track: int, head: Detection, seconds: float) -> _Verdict:
         """Return the track's verdict, once it has seen the head in this frame."""
-        thumbnail = Window.on_face(head.box, _THUMBNAIL_PIXELS, _THUMBNAIL_PIXELS).cut(picture.grey)
+        thumbnail = _thumbnail(picture.grey, head.box)
         verdict = self._verdicts.setdefault(track, _Verdict(seconds, seconds, thumbnail))
         verdict.compare(thumbnail, seconds)
         verdict.looked_sure |= head.score >= _SURE_SCORE
         return verdict
+
+
+def _thumbnail(grey: Array, box: Box) -> Array:
+    columns, rows = slices_around(centre(box), long_edge(box) / 2)
+    face = grey[rows, columns]
+    return sampled(face if face.size else grey, _THUMBNAIL_PIXELS, _THUMBNAIL_PIXELS)
