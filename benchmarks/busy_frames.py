@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import replace
@@ -35,6 +35,7 @@ from barnsight.observing.zones import Zones
 from barnsight.settings.camera import ViewSettings
 from barnsight.system.clock import Moment
 from barnsight.system.pace import Pace
+from barnsight_calibration.cpu_quantising import Batches
 from benchmarks.timing import cpu_seconds, report
 
 FPS, ROUNDS = 5, 5
@@ -111,15 +112,8 @@ def peer_net(file: Path) -> Callable[[Array], object]:
 
 def quantised(file: Path, inputs: list[Array], folder: Path) -> Path:
     """Write the peer in INT8, as ONNX Runtime's own quantiser makes it for this kind of CPU."""
-
-    class Reader(quantization.CalibrationDataReader):  # type: ignore[misc]
-        batches: Iterator[dict[str, Array]] = ({"images": images} for images in inputs[:4])
-
-        def get_next(self) -> dict[str, Array] | None:
-            return next(self.batches, None)
-
     quantization.quantize_static(
-        file, folder / "int8.onnx", Reader(), quantization.QuantFormat.QOperator,
+        file, folder / "int8.onnx", Batches(inputs[:4]), quantization.QuantFormat.QOperator,
         per_channel=True, reduce_range=True, activation_type=quantization.QuantType.QUInt8,
     )  # fmt: skip
     return folder / "int8.onnx"

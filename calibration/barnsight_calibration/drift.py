@@ -6,7 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from barnsight.arrays import Array, Image
+from barnsight.backends.backend import INT8_SLACK, Backend
+from barnsight.bundle.bundle import Bundle
 from barnsight.bundle.landmarks import CORE
+from barnsight.bundle.nets import Net
 from barnsight.cameras.photos import read_photo
 from barnsight.vision.boxes import apart_from, extent
 from barnsight.vision.detection import Detection, boxes_of
@@ -14,6 +17,12 @@ from barnsight.vision.nets.pose import predict
 from barnsight.vision.pipeline import Pipeline
 
 MAX_LANDMARK_DRIFT, MAX_POSE_DEGREES, LOST_SHARE_LIMIT = 0.003, 1.0, 0.01
+# The device's back end rounds in its own way, and must still pass the self-check.
+_SELF_CHECK_SLACK = INT8_SLACK / 2
+
+
+def passes_self_check(bundle: Bundle, name: str, net: Net) -> bool:
+    return not Backend("cpu", "int8", "", {name: net}).disagreement(bundle, _SELF_CHECK_SLACK)
 
 
 @dataclass(frozen=True)

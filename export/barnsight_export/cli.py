@@ -134,6 +134,7 @@ def calibrate(
     out: Annotated[Path, Option("--out", "-o", help="The new bundle's folder.")],
     frames: FrameCount = 150,
     model: Model = None,
+    gpu: Annotated[bool, Option(help="Make the GPU's nets too, which takes longest.")] = True,
 ) -> None:
     """Copy a bundle and add INT8 nets, calibrated on your own footage and checked for drift."""
     with requires_extra("calibrate"):
@@ -148,7 +149,7 @@ def calibrate(
         selector = FrameSelector(analyzer.pipeline, Path(scratch), frames)
         selector.gather(from_files(paths))
         log.info("Using %s.", selector.summary)
-        print(*describe(calibrate(analyzer, selector.paths, out)), sep="\n")
+        print(*describe(calibrate(analyzer, selector.paths, out, gpu)), sep="\n")
 
 
 @app.command()

@@ -18,7 +18,8 @@ def describe(bundle: Bundle) -> Iterator[str]:
         yield f"of those, model-labelled only: {', '.join(manifest.model_labelled)}"
     yield f"inferred landmarks: {', '.join(manifest.inferred) or 'none'}"
     for name, net in manifest.nets.items():
-        yield f"{name} net: {net.backbone}, in {'/'.join(net.files)}, minimum score {net.min_score}"
+        precisions = "/".join(net.files) + (", int8 for CPUs" if net.cpu_int8 else "")
+        yield f"{name} net: {net.backbone}, in {precisions}, minimum score {net.min_score}"
     if paper := manifest.paper:
         yield f"angle net: {paper.backbone}; the partitions start from their mean shapes"
     starts = (0, *manifest.yaw_limits)

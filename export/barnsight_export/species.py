@@ -9,7 +9,7 @@ import torch
 
 from barnsight.arrays import Array
 from barnsight.backends.backend import INPUT
-from barnsight.backends.cpu import open_cpu
+from barnsight.backends.cpu import Cpu
 from barnsight.bundle.bundle import Bundle
 from barnsight.bundle.draft import drafting
 from barnsight.bundle.landmarks import LANDMARKS
@@ -57,7 +57,7 @@ def write_with_species(decoder_file: Path, base: Bundle, folder: Path) -> Bundle
         (draft / _FILE).write_bytes(stored_as_int8(graph, rounded))
         labelled = ~np.isin(LANDMARKS, manifest.inferred)
         write_manifest(draft, load_partitions(base), expected, labelled, **kept)
-        open_cpu(Bundle.open(draft), "fp32")
+        Cpu(Bundle.open(draft)).open("fp32")
     write_card(folder, manifest.name, f"It is {base.manifest.id} with a new species net.")
     return Bundle.open(folder)
 

@@ -67,9 +67,10 @@ def test_each_kind_of_drift_is_caught(analyzer, two_sheep, tmp_path, output, cha
 
 
 def test_a_result_that_drifts_is_refused(analyzer, two_sheep, tmp_path, monkeypatch):
-    from barnsight_calibration import calibrate
+    from barnsight_calibration import calibrate, layer_choice
 
-    monkeypatch.setattr(calibrate, "_most_that_pass", lambda _, q, *__: list(q.layers))
+    monkeypatch.setattr(layer_choice, "_most_that_pass", lambda _, q, *__: list(q.layers))
+    monkeypatch.setattr(calibrate, "passes_self_check", lambda *_: False)
     for name in ("a.png", "b.png"):
         cv2.imwrite(str(tmp_path / name), np.tile(two_sheep[::2, ::2], (4, 3, 1)))
     with pytest.raises(BarnsightError, match="drifts too far"):

@@ -22,7 +22,7 @@ class FakeGpu:
         self.open_net, self.multiprocessors, self.refuses = open_net, 8, lambda model: False
         self.name, self.spoil, self.builds = "Fake GPU", lambda model, values: values, 0
         self.sources, self.queue, self.sizes = {}, [], {}
-        self.timings_given = []
+        self.timings_given, self.context_shapes, self.library = [], [], DriverLibrary(self)
         self._threads = threading.local()
         self.tensorrt = self._tensorrt(real_trt)
         self.pycuda = ModuleType("pycuda")
@@ -61,9 +61,16 @@ class FakeGpu:
         class Stream:
             handle = 7
 
+        class Event:
+            def __init__(self, flags):
+                gpu.in_context()
+
+            def record(self, stream):
+                self._awaited = len(gpu.queue)
+
             def synchronize(self):
                 gpu.in_context()
-                while gpu.queue:
+                for _ in range(self._awaited):
                     gpu.queue.pop(0)()
 
         def memcpy_htod_async(dest, src, stream=None):
@@ -90,6 +97,8 @@ class FakeGpu:
             Device=lambda number: device,
             device_attribute=SimpleNamespace(MULTIPROCESSOR_COUNT="multiprocessors"),
             Stream=Stream,
+            Event=Event,
+            event_flags=SimpleNamespace(BLOCKING_SYNC=1),
             mem_alloc=Allocation,
             pagelocked_empty=lambda shape, dtype: np.zeros(shape, dtype),
             memcpy_htod_async=memcpy_htod_async,
@@ -147,6 +156,32 @@ class FakeGpu:
         return module
 
 
+class DriverLibrary:
+    """CUDA's graphs: work that is enqueued during a capture does not run until it is launched."""
+
+    def __init__(self, gpu):
+        self._gpu, self.graphs, self.launches = gpu, [None], 0
+
+    def cuStreamBeginCapture_v2(self, stream, mode):
+        assert not self._gpu.queue
+
+    def cuStreamEndCapture(self, stream, graph):
+        graph.contents.value = len(self.graphs)
+        self.graphs.append(self._gpu.queue)
+        self._gpu.queue = []
+
+    def cuGraphInstantiateWithFlags(self, executable, graph, flags):
+        executable.contents.value = graph.value
+
+    def cuGraphDestroy(self, graph):
+        pass
+
+    def cuGraphLaunch(self, executable, stream):
+        self._gpu.in_context()
+        self._gpu.queue += self.graphs[executable.value]
+        self.launches += 1
+
+
 class Runtime:
     def __init__(self, gpu):
         gpu.in_context()
@@ -159,7 +194,7 @@ class Runtime:
 
 class ICudaEngine:
     def __init__(self, gpu, source):
-        self._gpu, self._source = gpu, source
+        self._gpu, self._source, self._net = gpu, source, gpu.open_net(source[0])
 
     @property
     def num_io_tensors(self):
@@ -168,18 +203,23 @@ class ICudaEngine:
     def get_tensor_name(self, index):
         return list(self._source[1])[index]
 
-    def create_execution_context(self):
-        return IExecutionContext(self._gpu, *self._source)
+    @property
+    def device_memory_size_v2(self):
+        return 256
+
+    def create_execution_context(self, strategy=None):
+        return IExecutionContext(self._gpu, self._net, *self._source)
 
 
 class IExecutionContext:
-    def __init__(self, gpu, model, types, least, most):
+    def __init__(self, gpu, net, model, types, least, most):
         self._gpu, self._model, self._types, self._range = gpu, model, types, (least, most)
-        self._net, self._shapes, self._addresses = gpu.open_net(model), {}, {}
+        self._net, self._shapes, self._addresses = net, {}, {}
 
     def set_input_shape(self, name, shape):
         if not all(low <= n <= high for n, low, high in zip(shape, *self._range, strict=True)):
             return False
+        self._gpu.context_shapes.append(shape)
         outputs = self._net(np.zeros(shape, self._types[name]))
         self._shapes = {name: shape} | {key: values.shape for key, values in outputs.items()}
         return True
@@ -187,13 +227,16 @@ class IExecutionContext:
     def get_tensor_shape(self, name):
         return self._shapes[name]
 
+    def set_device_memory(self, memory, size):
+        self._scratch = self._gpu.memory(memory, np.uint8, size)
+
     def set_tensor_address(self, name, memory):
         self._addresses[name] = memory
         return True
 
     def execute_async_v3(self, stream_handle):
         self._gpu.in_context()
-        assert stream_handle == self._gpu.pycuda.driver.Stream.handle
+        assert self._scratch.size and stream_handle == self._gpu.pycuda.driver.Stream.handle
         images, *outputs = (
             self._gpu.memory(self._addresses[name], self._types[name], math.prod(shape)).reshape(
                 shape

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from barnsight import Analyzer, BarnsightError
-from barnsight.backends.backend import Backend
+from barnsight.backends import int8_choice
 from barnsight.backends.engines import PROFILES, build_engine
 from barnsight.bundle.bundle import Bundle
 from barnsight.bundle.nets import NET_NAMES
@@ -47,7 +47,11 @@ def test_the_double_keeps_the_real_signatures(double):
         if not isinstance(member, property):
             overloads = re.findall(rf"{name}\((self: .*)\) ->", real.__doc__)
             required = [re.findall(r"(\w+): [^=,]+(?:,|$)", overload) for overload in overloads]
-            assert list(inspect.signature(member).parameters) in required
+            assert [
+                p.name
+                for p in inspect.signature(member).parameters.values()
+                if p.default is p.empty
+            ] in required
 
 
 def test_auto_picks_tensorrt_says_so_and_finds_the_same_faces(gpu, analyzer, two_sheep, caplog):
@@ -57,6 +61,25 @@ def test_auto_picks_tensorrt_says_so_and_finds_the_same_faces(gpu, analyzer, two
     assert "Back end: tensorrt" in caplog.text and on_gpu.backend.problem is None
     with ThreadPoolExecutor(1) as other_thread:
         other_thread.submit(assert_same_faces, on_gpu, analyzer, two_sheep).result()
+
+
+def test_workers_share_the_gpu_and_a_few_contexts(gpu, two_sheep):
+    on_gpu = Analyzer()
+    images = [two_sheep[:, :width] for width in (704, 640, 560, 480, 400)]
+    alone, gpu.context_shapes = list(map(on_gpu.analyze, images)), []
+    assert on_gpu.backend.workers > 1 and len(alone[0]) == 2
+    with ThreadPoolExecutor(on_gpu.backend.workers) as workers:
+        assert list(workers.map(on_gpu.analyze, images)) == alone
+    on_gpu.analyze(two_sheep[:380, :670])
+    assert not gpu.context_shapes and gpu.library.launches > 20
+
+
+@pytest.mark.parametrize(
+    ("call", "error"), [("cuStreamBeginCapture_v2", 900), ("cuGraphLaunch", 0)]
+)
+def test_a_graph_that_is_refused_or_does_nothing_is_not_used(gpu, analyzer, two_sheep, call, error):
+    setattr(gpu.library, call, lambda *_: error)
+    assert_same_faces(Analyzer(backend="tensorrt"), analyzer, two_sheep)
 
 
 @pytest.mark.parametrize("net", NET_NAMES)
@@ -85,9 +108,7 @@ def test_the_precision_is_the_fastest_that_passes_the_self_check(
 ):
     spoilt = [int8_bundle.onnx("pose", precision) for precision in broken]
     gpu.spoil = lambda model, values: values + 5 * (model in spoilt)
-    monkeypatch.setattr(
-        Backend, "time_frame", lambda b: int8_seconds if b.precision == "int8" else 2
-    )
+    monkeypatch.setattr(int8_choice, "speedup", lambda *_: 2 / int8_seconds)
     assert Analyzer(int8_bundle.folder, "tensorrt", precision=asked).backend.precision == used
 
 

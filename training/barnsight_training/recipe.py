@@ -57,6 +57,7 @@ class PoseRecipe(NetRecipe):
     batch: int = Field(32, ge=4)
     min_score: float = Field(0.85, gt=0, lt=1)
     min_face_score: float = Field(0.5, gt=0, lt=1)
+    keep_channels: float = Field(1, ge=0.1, le=1)
 
 
 class CascadeRecipe(Section):
@@ -151,7 +152,7 @@ class Recipe(Section):
         tuned: dict[str, Any] = {"ert": {"yaw_limits": bundle.manifest.yaw_limits}}
         for name in NET_NAMES:
             if isinstance(own := given.get(name) or {}, dict):
-                inherited = nets[name].model_dump(exclude={"files"}, exclude_none=True)
+                inherited = nets[name].model_dump(exclude={"files", "cpu_int8"}, exclude_none=True)
                 tuned[name] = _FINE_TUNING | {"pretrained": False} | inherited | own
         return {"rounds": 2} | given | tuned | {"start_from": folder}
 
@@ -159,6 +160,12 @@ class Recipe(Section):
     def _test_folds_tune_nothing(self) -> "Recipe":
         if self.score_fold in self.held_out_folds:
             raise ValueError("has its score_fold among held_out_folds. Choose another fold.")
+        return self
+
+    @model_validator(mode="after")
+    def _only_a_trained_net_is_pruned(self) -> "Recipe":
+        if self.pose.keep_channels < 1 and not self.start_from:
+            raise ValueError("has keep_channels, which prunes a trained net. Add start_from.")
         return self
 
     def initial_weights(self) -> list[Path]:

@@ -15,6 +15,7 @@ from barnsight.vision.ert.cascade import Cascade
 from barnsight_training.labels.fingerprint import fingerprint
 from barnsight_training.labels.labelled import Photo
 from barnsight_training.nets.architectures import AnyNet, small_net
+from barnsight_training.nets.pruning import load_weights
 from barnsight_training.recipe import Recipe
 
 log = logging.getLogger(__name__)
@@ -91,7 +92,7 @@ class Run:
         )
         net = small_net(name, self.recipe.net(name).backbone)
         try:
-            net.load_state_dict(checkpoint["net"])
+            load_weights(net, checkpoint["net"])
         except RuntimeError:
             raise BarnsightError(
                 f"{self.folder} holds the nets of another version. Train again in a new folder."

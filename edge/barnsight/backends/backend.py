@@ -1,13 +1,12 @@
 """What every back end gives, and the check that it computes what the trained nets did."""
 
-import timeit
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from barnsight.bundle.bundle import Bundle
-from barnsight.bundle.nets import ANGLE_NET, CROP_PIXELS, Net, Precision
+from barnsight.bundle.nets import ANGLE_NET, Net, Precision
 from barnsight.errors import BarnsightError
 from barnsight.system.host import cores
 
@@ -22,8 +21,6 @@ TOLERANCES = {
 INT8_SLACK = 4.0
 # Python's own share of a frame would keep any more waiting for each other.
 _MAX_WORKERS, _WAITING_WORKERS = 8, 2
-# A search of a 720p frame, and four faces with their mirror images.
-_TYPICAL_SHAPES = {"detector": (1, 448, 768, 3), "pose": (8, CROP_PIXELS, CROP_PIXELS, 3)}
 
 
 def worker_count(on_gpu: bool) -> int:
@@ -66,9 +63,3 @@ class Backend:
                 if not error <= slack * TOLERANCES[output]:  # NaN fails too
                     return f"the {self.precision} {name} net's {output} are off by {error:.3g}"
         return None
-
-    def time_frame(self) -> float:
-        """Return the seconds that a typical frame takes, at the best of a few tries."""
-        inputs = {name: np.zeros(shape, np.uint8) for name, shape in _TYPICAL_SHAPES.items()}
-        timer = timeit.Timer(lambda: [self.nets[name](images) for name, images in inputs.items()])
-        return min(timer.repeat(repeat=3, number=1))

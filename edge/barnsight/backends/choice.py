@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from barnsight.backends.backend import Backend, BackendError
-from barnsight.backends.cpu import open_cpu
+from barnsight.backends.cpu import Cpu
 from barnsight.backends.cuda import DriverNotReady, PycudaMissing
 from barnsight.backends.gpu import TensorRt
+from barnsight.backends.int8_choice import Int8Choice
 from barnsight.bundle.bundle import Bundle, damaged
 from barnsight.bundle.nets import Precision
 from barnsight.errors import SettingsError
@@ -17,9 +18,6 @@ from barnsight.settings.choices import BackendChoice, PrecisionChoice
 from barnsight.system import host
 
 log = logging.getLogger(__name__)
-
-# Any less, and timing noise would change the results from one start to the next.
-_MIN_INT8_SPEEDUP = 1.15
 
 
 class TensorRtUnusable(BackendError):
@@ -41,12 +39,15 @@ def open_backend(
 
     With `retry_failures`, engines that failed at an earlier start are built again.
     """
-    if precision == PrecisionChoice.INT8 and "int8" not in bundle.manifest.precisions:
+    if precision == PrecisionChoice.INT8 and "int8" not in bundle.manifest.cpu_precisions:
         raise SettingsError(
             f"The bundle at {bundle.folder} has no INT8 nets. "
             "Make them with `edge-export calibrate`, or leave the precision at auto."
         )
-    on_cpu = partial(_on_cpu, bundle, precision, threads)
+    state_dir = state_dir or host.default_state_dir()
+    if host.belongs_to_another(state_dir):  # as when root runs a command on the service's settings
+        state_dir = host.personal_state_dir()
+    on_cpu = partial(_on_cpu, bundle, precision, state_dir, threads)
     if choice == BackendChoice.CPU:
         backend = on_cpu()
     else:
@@ -61,21 +62,24 @@ def open_backend(
 
 
 def _on_gpu(
-    bundle: Bundle, precision: PrecisionChoice, state_dir: Path | None, retry_failures: bool
+    bundle: Bundle, precision: PrecisionChoice, state_dir: Path, retry_failures: bool
 ) -> Backend:
-    state_dir = state_dir or host.default_state_dir()
-    if host.belongs_to_another(state_dir):  # as when root runs a command on the service's settings
-        state_dir = host.personal_state_dir()
     tensorrt = TensorRt(bundle, state_dir / "engines")
     if retry_failures:
         tensorrt.forget_failures()
-    return _open_best(tensorrt.open, bundle, precision, has_fp16=True)
+    if precision == PrecisionChoice.INT8 and "int8" not in tensorrt.precisions:
+        log.warning("This bundle's INT8 is for CPUs. `edge-export calibrate` adds it for GPUs.")
+    choice = Int8Choice(state_dir, f"{bundle.manifest.id} {tensorrt.hardware}")
+    return _open_best(tensorrt, precision, choice)
 
 
-def _on_cpu(bundle: Bundle, precision: PrecisionChoice, threads: int | None) -> Backend:
-    open_at = partial(open_cpu, bundle, threads=threads)
+def _on_cpu(
+    bundle: Bundle, precision: PrecisionChoice, state_dir: Path, threads: int | None
+) -> Backend:
+    cpu = Cpu(bundle, threads)
+    choice = Int8Choice(state_dir, f"{bundle.manifest.id} {cpu.hardware} {host.cpu_features()}")
     try:
-        return _open_best(open_at, bundle, precision, has_fp16=False)
+        return _open_best(cpu, precision, choice)
     except BackendError as error:
         raise damaged(bundle.folder, str(error)) from None
 
@@ -95,22 +99,21 @@ def _fix_for(cause: BackendError) -> str:
     return "Check NVIDIA's driver and toolkit, and run the installer again without --cpu."
 
 
-def _open_best(
-    open_at: Callable[[Precision], Backend], bundle: Bundle, wanted: PrecisionChoice, has_fp16: bool
-) -> Backend:
+def _open_best(hardware: Cpu | TensorRt, wanted: PrecisionChoice, choice: Int8Choice) -> Backend:
     """Step up from INT8 through FP16 to FP32, until one passes its self-check."""
 
     def attempt(precision: Precision) -> Backend | None:
         try:
-            return open_at(precision) if precision in bundle.manifest.precisions else None
+            return hardware.open(precision) if precision in hardware.precisions else None
         except BackendError as error:
             name = precision.upper()
             log.warning("%s does not work here, so a finer precision is tried: %s.", name, error)
             return None
 
-    int8 = attempt("int8") if wanted in (PrecisionChoice.AUTO, PrecisionChoice.INT8) else None
-    if int8 and wanted == PrecisionChoice.INT8:
+    auto = wanted == PrecisionChoice.AUTO
+    use_int8 = choice.remembered() if auto else wanted == PrecisionChoice.INT8
+    int8 = None if use_int8 is False else attempt("int8")
+    if int8 and use_int8:
         return int8
-    fp16 = attempt("fp16") if has_fp16 and wanted != PrecisionChoice.FP32 else None
-    floats = fp16 or open_at("fp32")
-    return int8 if int8 and floats.time_frame() > _MIN_INT8_SPEEDUP * int8.time_frame() else floats
+    floats = (wanted != PrecisionChoice.FP32 and attempt("fp16")) or hardware.open("fp32")
+    return int8 if int8 and choice.measure(int8, floats) else floats

@@ -40,7 +40,7 @@ def load_onnxruntime() -> ModuleType:
 class OnnxNet:
     """Runs one ONNX graph on the CPU."""
 
-    def __init__(self, model: bytes, threads: int = 1) -> None:
+    def __init__(self, model: bytes, threads: int = 1, seven_bit_weights: bool = False) -> None:
         onnxruntime = load_onnxruntime()
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
@@ -51,8 +51,8 @@ class OnnxNet:
         options.enable_mem_pattern = False
         if b"QuantizeLinear" not in model:  # it computes in floats: widen any int8 weights once
             options.add_session_config_entry("session.disable_quant_qdq", "1")
-        # Without VNNI, its faster INT8 sums overflow.
-        options.add_session_config_entry("session.x64quantprecision", "1")
+        if not seven_bit_weights:  # without VNNI, its faster INT8 sums would overflow
+            options.add_session_config_entry("session.x64quantprecision", "1")
         # Its fallback would only try the CPU again, and print about that among our results.
         self._session = onnxruntime.InferenceSession(
             model, options, ["CPUExecutionProvider"], enable_fallback=False
@@ -63,18 +63,29 @@ class OnnxNet:
         return dict(zip(self._outputs, self._session.run(None, {INPUT: images}), strict=True))
 
 
-def open_cpu(bundle: Bundle, precision: Precision, threads: int | None = None) -> Backend:
-    """Load the bundle's nets. Raise a BackendError if they fail its self-check."""
-    threads = min(max(1, cores() // 2 if threads is None else threads), _MAX_THREADS)
-    models = {name: bundle.onnx(name, precision) for name in bundle.manifest.net_names}
-    hardware = f"ONNX Runtime {load_onnxruntime().__version__}"
-    try:
-        nets = {name: OnnxNet(model, threads) for name, model in models.items()}
-        backend = Backend("cpu", precision, hardware, nets, worker_count(on_gpu=False))
-        fault = backend.disagreement(bundle)
-    except Exception as error:  # ONNX Runtime's errors have no common base
-        fault = f"its nets do not run ({first_line(error)})"
-    if fault:
-        raise BackendError(fault)
-    release_free_memory()  # loading the species net leaves 200 MB behind
-    return backend
+class Cpu:
+    """Opens a bundle on the CPU. A net that two precisions share is loaded once."""
+
+    def __init__(self, bundle: Bundle, threads: int | None = None) -> None:
+        self._bundle, self.precisions = bundle, bundle.manifest.cpu_precisions
+        self._threads = min(max(1, cores() // 2 if threads is None else threads), _MAX_THREADS)
+        self.hardware = f"ONNX Runtime {load_onnxruntime().__version__}"
+        self._loaded: dict[str, OnnxNet] = {}
+
+    def open(self, precision: Precision) -> Backend:
+        """Load the bundle's nets. Raise a BackendError if they fail its self-check."""
+        files = self._bundle.manifest.cpu_files(precision)
+        models = {file: self._bundle.read(file) for file in {*files.values()} - {*self._loaded}}
+        for_cpu = {net.cpu_int8 for net in self._bundle.manifest.nets.values()}
+        try:
+            for file, model in models.items():
+                self._loaded[file] = OnnxNet(model, self._threads, file in for_cpu)
+            nets = {name: self._loaded[file] for name, file in files.items()}
+            backend = Backend("cpu", precision, self.hardware, nets, worker_count(on_gpu=False))
+            fault = backend.disagreement(self._bundle)
+        except Exception as error:  # ONNX Runtime's errors have no common base
+            fault = f"its nets do not run ({first_line(error)})"
+        if fault:
+            raise BackendError(fault)
+        release_free_memory()  # loading the species net leaves 200 MB behind
+        return backend

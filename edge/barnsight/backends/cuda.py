@@ -1,13 +1,17 @@
 """Makes every call into CUDA. pycuda is imported only when a GPU is opened."""
 
+import ctypes
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from barnsight.arrays import Array
 from barnsight.backends.backend import BackendError
+
+_DRIVER_LIBRARY = "libcuda.so.1"
+_CAPTURE_THIS_THREAD = 1
 
 
 class PycudaMissing(BackendError):
@@ -48,6 +52,8 @@ class Gpu:
         self._driver, self._lock = driver, threading.RLock()
         with self.current():
             self._stream = driver.Stream()
+            # A stream's own wait spins, on a core that the other workers need.
+            self._done = driver.Event(driver.event_flags.BLOCKING_SYNC)
         self.stream_handle = int(self._stream.handle)
 
     @contextmanager
@@ -66,6 +72,9 @@ class Gpu:
         host = self._driver.pagelocked_empty(count, dtype)
         return Buffer(host, self._driver.mem_alloc(host.nbytes))
 
+    def allocate_scratch(self, size: int) -> Any:
+        return self._driver.mem_alloc(max(size, 1))
+
     def upload(self, buffer: Buffer, values: Array) -> None:
         staged = buffer.host[: values.size]
         staged[:] = values.ravel()
@@ -78,4 +87,37 @@ class Gpu:
         return staged
 
     def wait(self) -> None:
-        self._stream.synchronize()
+        self._done.record(self._stream)
+        self._done.synchronize()
+
+    def captured(self, enqueue: Callable[[], None]) -> Callable[[], None] | None:
+        """Return a function that replays the work as one CUDA graph, or None if CUDA refuses.
+
+        pycuda has no graphs, so these calls go straight to the driver. Each returns 0 or an error.
+        """
+        try:
+            cuda = driver_library()
+        except OSError:
+            return None
+        stream = ctypes.c_void_p(self.stream_handle)
+        graph, executable = ctypes.c_void_p(), ctypes.c_void_p()
+        if cuda.cuStreamBeginCapture_v2(stream, _CAPTURE_THIS_THREAD):
+            return None
+        with suppress(BackendError):  # which leaves the capture invalid
+            enqueue()
+        if cuda.cuStreamEndCapture(stream, ctypes.pointer(graph)):
+            return None
+        failed = cuda.cuGraphInstantiateWithFlags(
+            ctypes.pointer(executable), graph, ctypes.c_ulonglong(0)
+        )
+        cuda.cuGraphDestroy(graph)
+
+        def replay() -> None:
+            if error := cuda.cuGraphLaunch(executable, stream):
+                raise BackendError(f"CUDA could not launch a graph (error {error})")
+
+        return None if failed else replay
+
+
+def driver_library() -> Any:
+    return ctypes.CDLL(_DRIVER_LIBRARY)

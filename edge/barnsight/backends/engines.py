@@ -25,7 +25,7 @@ PROFILES = {
         (1, 672, 1152, 3),  # a 1080p frame
         (1, nets.MAX_INPUT_PIXELS, nets.MAX_INPUT_PIXELS, 3),
     ),
-    "pose": Profile(*((n, nets.CROP_PIXELS, nets.CROP_PIXELS, 3) for n in (1, 4, nets.MAX_BATCH))),
+    "pose": Profile(*((n, nets.CROP_PIXELS, nets.CROP_PIXELS, 3) for n in (1, 8, nets.MAX_BATCH))),
     "species": Profile(*[(1, nets.SPECIES_PIXELS, nets.SPECIES_PIXELS, 3)] * 3),
 }
 

@@ -1,20 +1,19 @@
 """Runs the nets on an NVIDIA GPU, through TensorRT."""
 
 import logging
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
 
-import numpy as np
-
-from barnsight.arrays import Array
-from barnsight.backends.backend import INPUT, Backend, BackendError, worker_count
+from barnsight.backends.backend import Backend, BackendError, worker_count
 from barnsight.backends.cuda import Gpu
 from barnsight.backends.engine_cache import EngineCache
-from barnsight.backends.engines import Graph, build_engine, graphs_of, logger_of
+from barnsight.backends.engine_net import EngineNet
+from barnsight.backends.engines import Graph, build_engine, graphs_of
+from barnsight.backends.fixed_sizes import with_fixed_sizes
 from barnsight.bundle.bundle import Bundle
 from barnsight.bundle.nets import Precision
 from barnsight.errors import first_line
@@ -22,41 +21,6 @@ from barnsight.errors import first_line
 log = logging.getLogger(__name__)
 
 _MIN_TENSORRT = (10, 3)
-
-
-class EngineNet:
-    """Runs one engine, in buffers that are allocated once for its largest input."""
-
-    def __init__(self, trt: ModuleType, gpu: Gpu, plan: bytes, largest: tuple[int, ...]) -> None:
-        self._gpu = gpu
-        self._runtime = trt.Runtime(logger_of(trt))
-        self._engine = engine = self._runtime.deserialize_cuda_engine(plan)
-        self._context = None if engine is None else engine.create_execution_context()
-        if self._context is None or not self._context.set_input_shape(INPUT, largest):
-            raise BackendError("TensorRT could not load an engine, for the reason that it logged")
-        names = [engine.get_tensor_name(index) for index in range(engine.num_io_tensors)]
-        self._outputs = [name for name in names if name != INPUT]
-        self._buffers = {}
-        for name in names:
-            count = math.prod(self._context.get_tensor_shape(name))
-            self._buffers[name] = gpu.allocate(count, np.uint8 if name == INPUT else np.float32)
-            self._context.set_tensor_address(name, int(self._buffers[name].device))
-
-    def __call__(self, images: Array) -> dict[str, Array]:
-        gpu, context = self._gpu, self._context
-        assert context is not None
-        with gpu.current():
-            if not context.set_input_shape(INPUT, images.shape):
-                raise BackendError(f"The TensorRT engine takes no input of shape {images.shape}.")
-            gpu.upload(self._buffers[INPUT], images)
-            if not context.execute_async_v3(gpu.stream_handle):
-                raise BackendError("TensorRT could not run an engine. Check the GPU's driver.")
-            outputs = {}
-            for name in self._outputs:
-                shape = tuple(context.get_tensor_shape(name))
-                outputs[name] = gpu.download(self._buffers[name], math.prod(shape)).reshape(shape)
-            gpu.wait()
-            return {name: values.copy() for name, values in outputs.items()}
 
 
 class SelfCheckFailed(BackendError):
@@ -70,9 +34,9 @@ class TensorRt:
         # CUDA comes first: TensorRT crashes the process where there is no driver.
         self._gpu = Gpu()
         self._trt = _import_tensorrt()
-        self._bundle = bundle
-        self._hardware = f"TensorRT {self._trt.__version__} on {self._gpu.name}"
-        self._cache = EngineCache(engine_folder, self._hardware, self._gpu.multiprocessors)
+        self._bundle, self.precisions = bundle, bundle.manifest.precisions
+        self.hardware = f"TensorRT {self._trt.__version__} on {self._gpu.name}"
+        self._cache = EngineCache(engine_folder, self.hardware, self._gpu.multiprocessors)
 
     def open(self, precision: Precision) -> Backend:
         """Return engines that have passed the bundle's self-check."""
@@ -88,7 +52,7 @@ class TensorRt:
             raise
 
     def forget_failures(self) -> None:
-        for precision in self._bundle.manifest.precisions:
+        for precision in self.precisions:
             self._cache.forget_failure(self._failure_key(precision))
 
     def _failure_key(self, precision: Precision) -> str:
@@ -126,10 +90,10 @@ class TensorRt:
                 graph.net: EngineNet(self._trt, self._gpu, plan, graph.profile.most)
                 for graph, plan in plans.items()
             }
-        backend = Backend("tensorrt", precision, self._hardware, nets, worker_count(on_gpu=True))
+        backend = Backend("tensorrt", precision, self.hardware, nets, worker_count(on_gpu=True))
         if fault := backend.disagreement(self._bundle):
             raise SelfCheckFailed(f"its engines fail the self-check: {fault}")
-        return backend
+        return replace(backend, nets=with_fixed_sizes(nets))
 
     @contextmanager
     def _calling_tensorrt(self) -> Iterator[None]:

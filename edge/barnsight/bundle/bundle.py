@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from barnsight.arrays import Array
 from barnsight.bundle.manifest import FORMATS, MANIFEST, Manifest, checksum
-from barnsight.bundle.nets import ANGLE_NET, NET_NAMES, Precision
+from barnsight.bundle.nets import Precision
 from barnsight.errors import BarnsightError, SettingsError
 
 SHIPPED = Path(__file__).parents[1] / "models" / "sheep"
@@ -57,10 +57,7 @@ class Bundle:
         return content
 
     def onnx(self, net: str, precision: Precision) -> bytes:
-        """Return a net's ONNX file. The species and angle nets come in FP32 alone."""
-        if net == ANGLE_NET and self.manifest.paper:
-            return self.read(self.manifest.paper.file)
-        return self.read(self.manifest.nets[net].files[precision if net in NET_NAMES else "fp32"])
+        return self.read(self.manifest.file(net, precision))
 
     def arrays(self, file: str) -> dict[str, Array]:
         """Return the arrays of an .npz file. Raise if it holds a pickle or is too large."""

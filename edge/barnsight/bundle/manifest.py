@@ -15,7 +15,7 @@ from barnsight.bundle.nets import ANGLE_NET, NET_NAMES, SPECIES_NET, Precision
 from barnsight.system.files import replacing
 
 MANIFEST = "manifest.json"
-FORMATS = (1, 2, 3, 4)
+FORMATS = (1, 2, 3, 4, 5)
 """Those that can be read. The last is written."""
 
 DINOV2: Final = "vit_small_patch14_dinov2.lvd142m"
@@ -31,6 +31,12 @@ class NetEntry(BaseModel):
     min_score: float = Field(gt=0, lt=1)
     min_face_score: float | None = Field(default=None, gt=0, lt=1)
     """Of a pose net that scores heads and faces apart. Without it, every head is a face."""
+    cpu_int8: FileName | None = None
+    """The net in INT8 for ONNX Runtime. TensorRT takes INT8 only in the form of `files`."""
+
+    @property
+    def file_names(self) -> list[str]:
+        return [*self.files.values(), *([self.cpu_int8] if self.cpu_int8 else [])]
 
 
 class PaperEntry(BaseModel):
@@ -62,7 +68,7 @@ class Manifest(BaseModel):
     @model_validator(mode="after")
     def _parts_agree(self) -> "Manifest":
         files = {self.self_check, *self.partitions, *([self.paper.file] if self.paper else [])}
-        files.update(file for net in self.nets.values() for file in net.files.values())
+        files.update(file for net in self.nets.values() for file in net.file_names)
         named = {*self.inferred, *(self.model_labelled or ())}
         if self.landmarks != LANDMARKS or not named <= set(LANDMARKS):
             raise ValueError("its landmarks are not the 25 of the sheep scheme")
@@ -88,6 +94,24 @@ class Manifest(BaseModel):
     def precisions(self) -> set[Precision]:
         """The precisions that both the detector and the pose net come in."""
         return set.intersection(*(set(self.nets[name].files) for name in NET_NAMES))
+
+    @property
+    def cpu_precisions(self) -> set[Precision]:
+        has_int8 = "int8" in self.precisions or any(net.cpu_int8 for net in self.nets.values())
+        return {"fp32", "int8"} if has_int8 else {"fp32"}
+
+    def file(self, net: str, precision: Precision) -> str:
+        """Name a net's ONNX file. The species and angle nets come in FP32 alone."""
+        if net == ANGLE_NET and self.paper:
+            return self.paper.file
+        return self.nets[net].files[precision if net in NET_NAMES else "fp32"]
+
+    def cpu_files(self, precision: Precision) -> dict[str, str]:
+        """Name each net's file for a CPU. If any has an INT8 of the CPU's own, others keep FP32."""
+        own = {name: net.cpu_int8 for name, net in self.nets.items() if net.cpu_int8}
+        if precision == "int8" and own:
+            return self.cpu_files("fp32") | own
+        return {name: self.file(name, precision) for name in self.net_names}
 
     @property
     def id(self) -> str:

@@ -16,6 +16,8 @@ SPECIES_NET = "species"
 ANGLE_NET = "angles"
 """Only a bundle in the papers' style has it."""
 
+OUTSIDE_GREY = 114
+"""What an input shows beyond the picture."""
 # The detector takes one image, whose edges are multiples of the first and at most the second.
 INPUT_MULTIPLE, MAX_INPUT_PIXELS = 32, 1280
 # The pose net takes a batch of square crops.

@@ -12,8 +12,8 @@ import PIL.Image
 from PIL.ImageOps import exif_transpose
 
 from barnsight.arrays import Image
+from barnsight.bundle.nets import OUTSIDE_GREY
 from barnsight.errors import BarnsightError
-from barnsight.vision.crops import OUTSIDE_GREY
 
 PHOTO_SUFFIXES = frozenset({
     ".avif", ".bmp", ".heic", ".heif", ".hif", ".jfif", ".jpe", ".jpeg", ".jpg", ".png", ".tif",
@@ -28,6 +28,8 @@ _SYSTEM_FOLDERS = {
 }  # fmt: skip
 
 pi_heif.register_heif_opener()
+# Pillow warns of odd metadata, and of sizes that the limit here allows.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 def is_photo(path: Path) -> bool:
@@ -37,14 +39,11 @@ def is_photo(path: Path) -> bool:
 def read_photo(path: Path) -> Image:
     """Return a photo as upright BGR. Raise a `BarnsightError` if it cannot be read."""
     try:
-        # Pillow warns of odd metadata, and of sizes that the limit here allows.
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            with PIL.Image.open(path, formats=_FORMATS) as photo:
-                if photo.width * photo.height > MAX_PHOTO_PIXELS:
-                    raise PIL.Image.DecompressionBombError
-                exif_transpose(photo, in_place=True)
-                return _bgr(photo)
+        with PIL.Image.open(path, formats=_FORMATS) as photo:
+            if photo.width * photo.height > MAX_PHOTO_PIXELS:
+                raise PIL.Image.DecompressionBombError
+            exif_transpose(photo, in_place=True)
+            return _bgr(photo)
     except PIL.Image.DecompressionBombError:
         problem = f"it has over {MAX_PHOTO_PIXELS // 10**6} megapixels. Scale it down"
     except Exception as error:  # the decoders' errors have no common base

@@ -1,5 +1,6 @@
 """`barnsight analyze`: checks the options, and analyses the files that they name."""
 
+import os
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -17,6 +18,7 @@ from barnsight.settings.choices import BackendChoice, PrecisionChoice
 from barnsight.settings.daemon import FootageSettings
 from barnsight.settings.values import topic_level
 from barnsight.settings.yaml_file import read_yaml
+from barnsight.system.host import cores
 from barnsight_research.footage.recorder import FootageRecorder
 from barnsight_research.recording.writer import open_recording
 from barnsight_research.times import parse_time, time_zone
@@ -54,7 +56,10 @@ def main(
     began = _start_of_clip(paths, csv, start, timezone)
     (view,) = settings.cameras.values()
     interval = frame_interval(interval, frame_rate)
-    analyzer = Analyzer(model or settings.model, backend, precision=precision)
+    # Photos share the cores among them, and a clip's frames must take their turns.
+    has_clip = not all(os.path.isdir(path) or is_photo(path) for path in paths)  # noqa: PTH112
+    threads = cores() if has_clip else None
+    analyzer = Analyzer(model or settings.model, backend, precision=precision, threads=threads)
     analysis = FileAnalysis(analyzer, view, smoothing, interval, draw)
     if csv and began:
         with open_recording(csv) as recording:

@@ -4,9 +4,11 @@ import itertools
 import logging
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -26,14 +28,17 @@ from barnsight.messages.base import SCHEMA
 from barnsight.observing.zones import Zones
 from barnsight.settings.camera import PictureSettings
 from barnsight.system.progress import progress_bar
+from barnsight.system.threads import looking_ahead, thread_pool
 from barnsight.vision.head import Head
 from barnsight_research.footage.recorder import FootageRecorder
 
 log = logging.getLogger(__name__)
 
 _MAX_DRAWN_STEP_SECONDS = 1
+# For each worker, so that one crowded photo does not leave the others idle.
+_PHOTOS_AHEAD = 8
 
-_Results = Iterator[tuple[messages.FileFrame, list[Head]]]
+_Results = Iterable[tuple[messages.FileFrame, list[Head]]]
 
 
 @dataclass
@@ -55,16 +60,14 @@ class FileAnalysis:
     def run(self, paths: list[Path]) -> bool:
         """Print a line for each photo or frame. Return whether everything could be read."""
         files = [file for path in paths for file in self._files(path)]
-        taken = {file.resolve() for file in files}
+        workers = self.analyzer.backend.workers
         # Where the results scroll past on the terminal, they are the progress.
-        with progress_bar(hidden=sys.stdout.isatty()) as progress:
+        with progress_bar(hidden=sys.stdout.isatty()) as progress, thread_pool(workers) as pool:
             task = progress.add_task("", total=len(files))
-            for file in files:
-                analyze, suffix = (self._photo, ".jpg") if is_photo(file) else (self._clip, ".mp4")
-                drawing = self.draw_folder and _drawing_path(self.draw_folder, file, suffix, taken)
+            for file, results in looking_ahead(self._begun(files, pool), _PHOTOS_AHEAD * workers):
                 header = {"schema": SCHEMA, "source": str(file), "model": self.analyzer.model_id}
                 try:
-                    for count, (frame, heads) in enumerate(analyze(file, drawing), 1):
+                    for count, (frame, heads) in enumerate(results(), 1):
                         found = messages.faces_and_heads(heads)
                         line = messages.Analyzed(**header, frame=frame, **found)
                         print(line.encode(), flush=True)
@@ -78,6 +81,19 @@ class FileAnalysis:
                     self._fail(error)
                 progress.advance(task)
         return self._all_read
+
+    def _begun(
+        self, files: list[Path], pool: Executor
+    ) -> Iterator[tuple[Path, Callable[[], _Results]]]:
+        """Yield each file with a function that gives its results. A photo's work begins at once."""
+        taken = {file.resolve() for file in files}
+        for file in files:
+            suffix = ".jpg" if is_photo(file) else ".mp4"
+            drawing = self.draw_folder and _drawing_path(self.draw_folder, file, suffix, taken)
+            if suffix == ".jpg":
+                yield file, pool.submit(self._photo, file, drawing).result
+            else:
+                yield file, partial(self._clip, file, drawing)
 
     def _fail(self, error: BarnsightError | str) -> None:
         log.error("%s", error)
@@ -95,7 +111,7 @@ class FileAnalysis:
         heads = self._zones.assign_and_filter(self.analyzer.heads(image), image.shape)
         if drawing:
             drawing.write_bytes(cv2.imencode(".jpg", self._zones.drawn(image, heads))[1].tobytes())
-        yield messages.FileFrame(width=image.shape[1], height=image.shape[0]), heads
+        return [(messages.FileFrame(width=image.shape[1], height=image.shape[0]), heads)]
 
     def _clip(self, file: Path, drawing: Path | None) -> _Results:
         clip = Clip(Source(file, self._geometry, interval_seconds=self.interval_seconds))

@@ -39,7 +39,8 @@ log = logging.getLogger(__name__)
 # Cameras that share cores also share caches, and delay soars on a computer with no time to spare.
 _USABLE_SHARE = 0.6
 _DECODING, _FOLLOWING = "Decoding", "Following and messages"
-_MODELS = ("Detector", "Pose net", "Species net", "ERT")
+_NETS = {"detector": "Detector", "pose": "Pose net", "species": "Species net"}
+_MODELS = (*_NETS.values(), "ERT")
 
 
 @dataclass
@@ -67,7 +68,9 @@ class Cost:
         """Estimate how many such cameras this computer carries."""
         decoding = self.stage_seconds[_DECODING]
         analysis = sum(self.stage_seconds.values()) - decoding
-        limits = (cores() / (decoding + analysis), backend.workers / analysis)
+        limits = [cores() / (decoding + analysis), backend.workers / analysis]
+        if backend.name != "cpu":  # the nets' calls take turns
+            limits.append(1 / sum(self.stage_seconds[stage] for stage in _NETS.values()))
         return _USABLE_SHARE * self.footage_seconds * min(limits)
 
 
@@ -113,15 +116,10 @@ def _measure(analyzer: Analyzer, settings: Settings, name: str, seconds: float) 
     decoder = FallbackDecoder(name, settings.hardware_decoding)
     # A wait for the GPU counts, but a wait for the camera does not.
     clock = time.thread_time if analyzer.backend.name == "cpu" else time.perf_counter
-    species = plain.species
+    loaded = analyzer.backend.nets
+    nets = {net: cost.timed(_NETS[net], loaded[net], clock) for net in _NETS.keys() & loaded}
     timed = copy(analyzer)
-    timed.pipeline = replace(
-        plain,
-        detector=cost.timed("Detector", plain.detector, clock),
-        pose=cost.timed("Pose net", plain.pose, clock),
-        species=species and replace(species, net=cost.timed("Species net", species.net, clock)),
-        align=cost.timed("ERT", plain.align, clock),
-    )
+    timed.pipeline = replace(plain.with_nets(nets), align=cost.timed("ERT", plain.align, clock))
     follower, playback = timed.follower(), PlaybackClock()
 
     def analyse(frame: Frame) -> None:

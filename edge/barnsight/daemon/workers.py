@@ -1,4 +1,4 @@
-"""The threads that analyse frames: one for each core up to eight, or one for a GPU."""
+"""The threads that analyse frames: one for each core up to eight, and two more for a GPU."""
 
 import threading
 import time

@@ -43,6 +43,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
+def cpu_features() -> str:
+    """Return the kernel's list of the instructions that this CPU has."""
+    lines = _read(Path("/proc/cpuinfo")).splitlines()
+    return next((line for line in lines if line.startswith(("flags", "Features"))), "")
+
+
 def has_cores_offline() -> bool:
     """Tell whether some cores are switched off, as most power modes of a Jetson Orin do."""
     return _read(CPU_LISTS / "online") != _read(CPU_LISTS / "present")

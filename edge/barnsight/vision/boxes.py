@@ -56,7 +56,7 @@ def iou(a: Box, b: Box) -> Array:
 
 def apart_from(boxes: Array, others: Array, *, drop_nested: bool = False) -> Array:
     """Return, for each box, whether it overlaps none of the `others` enough to be the same face."""
-    return ~_duplicates(boxes, others, drop_nested).any(axis=1)
+    return np.logical_not(_duplicates(boxes, others, drop_nested).any(axis=1))
 
 
 def _duplicates(boxes: Array, others: Array, or_nested: bool) -> Array:

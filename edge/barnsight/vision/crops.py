@@ -8,11 +8,11 @@ import cv2
 import numpy as np
 
 from barnsight.arrays import Array, Box, Image, Points
+from barnsight.bundle.nets import OUTSIDE_GREY
 from barnsight.vision.angles import Pose
 from barnsight.vision.boxes import centre, extent, long_edge
 from barnsight.vision.picture import Pixels
 
-OUTSIDE_GREY = 114
 # Bilinear sampling skips pixels when it shrinks further than this, and wool turns to noise.
 _MIN_BILINEAR_SCALE = 0.6
 

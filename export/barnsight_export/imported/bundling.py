@@ -113,7 +113,7 @@ def _write(models: _Models, base: Bundle, folder: Path, name: str) -> Bundle:
         backbone=models.source, file=_ANGLE_FILE, base=base.manifest.id, conventions=conventions
     )
     with drafting(folder) as draft:
-        for file in (file for net in base.manifest.nets.values() for file in net.files.values()):
+        for file in (file for net in base.manifest.nets.values() for file in net.file_names):
             (draft / file).write_bytes(base.read(file))
         (draft / _ANGLE_FILE).write_bytes(models.graph)
         write_manifest(

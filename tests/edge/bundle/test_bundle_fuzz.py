@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from barnsight import BarnsightError
-from barnsight.backends.cpu import open_cpu
+from barnsight.backends.cpu import Cpu
 from barnsight.bundle.bundle import Bundle
 from barnsight.bundle.manifest import MANIFEST, checksum
 from barnsight.vision.ert.loading import load_partitions
@@ -73,7 +73,7 @@ def fuzz(folder, rounds):
             for cascade in load_partitions(bundle):
                 assert np.isfinite(cascade.refine(grey, rng.uniform(0, 240, (25, 2)))).all()
             if file and file.endswith(".onnx"):
-                open_cpu(bundle, "fp32")
+                Cpu(bundle).open("fp32")
             outcomes["sound"] += 1
         except BarnsightError:
             outcomes["refused"] += 1

@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from barnsight.bundle.landmarks import LANDMARKS, MIRROR_ORDER
+from barnsight.bundle.nets import OUTSIDE_GREY
 from barnsight.vision.angles import Pose
 from barnsight.vision.boxes import iou, non_max_suppression
-from barnsight.vision.crops import OUTSIDE_GREY, Window
+from barnsight.vision.crops import Window
 
 poses = st.builds(Pose, st.floats(-170, 170), st.floats(-85, 85), st.floats(-170, 170))
 windows = st.builds(

@@ -11,9 +11,9 @@ from torch.nn.functional import binary_cross_entropy_with_logits, smooth_l1_loss
 
 from barnsight.arrays import Array, Box, Image
 from barnsight.bundle.landmarks import CORE
-from barnsight.bundle.nets import CROP_PIXELS
+from barnsight.bundle.nets import CROP_PIXELS, OUTSIDE_GREY
 from barnsight.vision.boxes import box_around, box_at
-from barnsight.vision.crops import OUTSIDE_GREY, Window
+from barnsight.vision.crops import Window
 from barnsight.vision.nets.pose import CROP_FACE_PIXELS
 from barnsight_training.augment import flock, transforms
 from barnsight_training.augment.examples import Example, example_in

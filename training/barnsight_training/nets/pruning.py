@@ -4,7 +4,7 @@ The blocks' inputs and outputs keep their widths, so the pruned net can learn th
 features, and a bundle needs to say nothing more than its weights' shapes.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -16,21 +16,31 @@ _CHANNEL_MULTIPLE = 8
 _RIDGE = 1e-4
 
 
-def prunable_blocks(net: nn.Module) -> Iterator[tuple[str, Any]]:
+def load_weights(net: nn.Module, weights: Mapping[str, Tensor]) -> None:
+    """Load weights into a whole net, which becomes as narrow as the one that they are from."""
+    for name, block in _prunable_blocks(net):
+        if (kernels := weights.get(f"{name}.conv_dw.weight")) is not None:
+            _keep_channels(block, torch.arange(block.conv_dw.groups)[: len(kernels)])
+    net.load_state_dict(weights)
+
+
+def _prunable_blocks(net: nn.Module) -> Iterator[tuple[str, Any]]:
     return ((name, m) for name, m in net.named_modules() if isinstance(m, InvertedResidual))
 
 
-def keep_channels(block: Any, kept: Tensor) -> None:
+def _readers(block: Any) -> list[Any]:
+    """Return the convolutions that mix a block's inner channels."""
+    return [block.conv_pwl, *([block.se.conv_reduce] if hasattr(block.se, "conv_reduce") else [])]
+
+
+def _keep_channels(block: Any, kept: Tensor) -> None:
     """Remove all of a block's inner channels but those with these indices."""
-    outputs, inputs = [block.conv_pw, block.bn1, block.conv_dw, block.bn2], [block.conv_pwl]
-    if hasattr(block.se, "conv_reduce"):
-        outputs.append(block.se.conv_expand)
-        inputs.append(block.se.conv_reduce)
-    for layer in outputs:
+    excite = [block.se.conv_expand] if hasattr(block.se, "conv_expand") else []
+    for layer in (block.conv_pw, block.bn1, block.conv_dw, block.bn2, *excite):
         for tensor in layer.state_dict(keep_vars=True).values():
             if tensor.dim():
                 tensor.data = tensor.data[kept]
-    for layer in inputs:
+    for layer in _readers(block):
         layer.weight.data = layer.weight.data[:, kept]
     block.conv_dw.groups = len(kept)
 
@@ -38,8 +48,8 @@ def keep_channels(block: Any, kept: Tensor) -> None:
 @torch.no_grad()
 def prune(net: nn.Module, share: float, batches: Sequence[Tensor]) -> None:
     """Keep that share of each block's inner channels, chosen and refitted on batches of images."""
-    for _, block in prunable_blocks(net.eval()):
-        readers = [block.conv_pwl, *([block.se.conv_reduce] if [*block.se.children()] else [])]
+    for _, block in _prunable_blocks(net.eval()):
+        readers = _readers(block)
         moments = _input_moments(net, readers, batches)
         gains = block.bn3.weight / (block.bn3.running_var + block.bn3.eps).sqrt()
         weights = block.conv_pwl.weight.flatten(1) * gains[:, None]
@@ -51,7 +61,7 @@ def prune(net: nn.Module, share: float, batches: Sequence[Tensor]) -> None:
                 block.bn3.running_mean -= shift
             else:
                 layer.bias += shift
-        keep_channels(block, kept)
+        _keep_channels(block, kept)
 
 
 def _input_moments(

@@ -5,6 +5,7 @@ import torch
 
 from barnsight.bundle.bundle import Bundle, damaged
 from barnsight_training.nets.architectures import AnyNet, small_net
+from barnsight_training.nets.pruning import load_weights
 
 
 def net_from_bundle(bundle: Bundle, name: str) -> AnyNet:
@@ -14,10 +15,12 @@ def net_from_bundle(bundle: Bundle, name: str) -> AnyNet:
     # Before format 4 the only heads were faces.
     for part in ("weight", "bias") if "face.weight" in stored else ():
         stored.setdefault(f"head.{part}", stored[f"face.{part}"])
-    for key, tensor in net.state_dict().items():
-        if key.endswith("num_batches_tracked"):
-            continue
-        if key not in stored or tuple(stored[key].dims) != tensor.shape:
-            raise damaged(bundle.folder, f"its {name} net lacks the weights {key}")
-        tensor.copy_(torch.from_numpy(onnx.numpy_helper.to_array(stored[key]).copy()))
+    # Export drops the batch norms' counters.
+    weights = {k: x for k, x in net.state_dict().items() if k.endswith("num_batches_tracked")}
+    for key in net.state_dict().keys() & stored:
+        weights[key] = torch.from_numpy(onnx.numpy_helper.to_array(stored[key]).copy())
+    try:
+        load_weights(net, weights)
+    except RuntimeError:
+        raise damaged(bundle.folder, f"its {name} net lacks the weights of its backbone") from None
     return net.eval()

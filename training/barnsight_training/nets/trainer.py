@@ -1,5 +1,6 @@
 """Trains one net up to a given step, from wherever its checkpoint stands."""
 
+import copy
 import logging
 import math
 import time
@@ -16,16 +17,18 @@ from barnsight.system.files import replacing
 from barnsight_training.augment.sampling import Sampler
 from barnsight_training.nets.architectures import AnyNet, small_net
 from barnsight_training.nets.detector_task import detector_batch, detector_loss
+from barnsight_training.nets.distilling import Loss, with_teacher
 from barnsight_training.nets.pose_task import pose_batch, pose_loss
+from barnsight_training.nets.pruning import prune
 from barnsight_training.nets.rebuild import net_from_bundle
 from barnsight_training.recipe import NetRecipe, Recipe
 
 log = logging.getLogger(__name__)
 
-_CHECKPOINT_STEPS = 100
+_CHECKPOINT_STEPS, _PRUNING_CROPS = 100, 900
 
 BATCHES = {"detector": detector_batch, "pose": pose_batch}
-_LOSSES: dict[str, Callable[..., Tensor]] = {"detector": detector_loss, "pose": pose_loss}
+_LOSSES: dict[str, Loss] = {"detector": detector_loss, "pose": pose_loss}
 
 
 def train_net(plan: Recipe, name: str, path: Path, sampler: Sampler, until_step: int) -> None:
@@ -37,7 +40,12 @@ def train_net(plan: Recipe, name: str, path: Path, sampler: Sampler, until_step:
         return BATCHES[name](np.random.default_rng([plan.seed, step]), sampler, recipe.batch)
 
     torch.manual_seed(plan.seed)
-    optimise(_initial_net(name, recipe, plan.start_from), name, recipe, batch_of, path, until_step)
+    net, loss = _initial_net(name, recipe, plan.start_from), _LOSSES[name]
+    if name == "pose" and plan.pose.keep_channels < 1:
+        loss = with_teacher(loss, copy.deepcopy(net))
+        steps = range(min(recipe.steps, math.ceil(_PRUNING_CROPS / recipe.batch)))
+        prune(net, plan.pose.keep_channels, [batch_of(step)[0] for step in steps])
+    optimise(net, name, recipe, batch_of, path, until_step, loss)
 
 
 def optimise(
@@ -47,6 +55,7 @@ def optimise(
     batch_of: Callable[[int], list[Tensor]],
     path: Path,
     until_step: int,
+    loss_of: Loss | None = None,
 ) -> None:
     """Train a net on each step's batch, from the checkpoint at `path` if there is one."""
     checkpoint = torch.load(path, "cpu", weights_only=True) if path.exists() else None
@@ -60,7 +69,7 @@ def optimise(
         rate = recipe.learning_rate * _schedule(step, recipe.steps)
         for group in optimiser.param_groups:
             group["lr"] = rate * group["pace"]
-        loss = _LOSSES[name](net, *batch_of(step))
+        loss = (loss_of or _LOSSES[name])(net, *batch_of(step))
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(net.parameters(), 10.0, error_if_nonfinite=True)

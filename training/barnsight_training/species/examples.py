@@ -9,11 +9,11 @@ import numpy as np
 from numpy.random import Generator
 
 from barnsight.arrays import Box, Image
-from barnsight.bundle.nets import SPECIES_PIXELS
+from barnsight.bundle.nets import OUTSIDE_GREY, SPECIES_PIXELS
 from barnsight.cameras.photos import PHOTO_SUFFIXES, files_in
 from barnsight.system.progress import counted
 from barnsight.vision.boxes import centre, long_edge
-from barnsight.vision.crops import OUTSIDE_GREY, Window
+from barnsight.vision.crops import Window
 from barnsight.vision.nets.detector import propose
 from barnsight.vision.nets.species import SPECIES_FACE_PIXELS
 from barnsight.vision.pipeline import Pipeline, best

@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from barnsight.arrays import Array, Image
-from barnsight.bundle.nets import INPUT_MULTIPLE, MAX_INPUT_PIXELS, Net
+from barnsight.bundle.nets import INPUT_MULTIPLE, MAX_INPUT_PIXELS, OUTSIDE_GREY, Net
 from barnsight.vision.boxes import area, box_at, intersection, non_max_suppression
-from barnsight.vision.crops import OUTSIDE_GREY, shrink
+from barnsight.vision.crops import shrink
 
 CELL_PIXELS = 8
 MAX_PROPOSALS = 1024
