@@ -10,7 +10,7 @@ import numpy as np
 from barnsight.arrays import Image
 from barnsight.backends.choice import open_backend
 from barnsight.bundle.bundle import Bundle
-from barnsight.bundle.nets import SPECIES_NET
+from barnsight.bundle.nets import QUICK_SPECIES_NET, SPECIES_NET
 from barnsight.settings.choices import BackendChoice, PrecisionChoice
 from barnsight.vision.angles import Pose
 from barnsight.vision.ears import Ear
@@ -99,8 +99,9 @@ class Analyzer:
         )
         manifest = self.bundle.manifest
         species = None
-        if entry := manifest.nets.get(SPECIES_NET):
-            species = SpeciesCheck(self.backend.nets[SPECIES_NET], entry.min_score)
+        for name in (QUICK_SPECIES_NET, SPECIES_NET) if SPECIES_NET in manifest.nets else ():
+            if net := self.backend.nets.get(name):
+                species = SpeciesCheck(net, manifest.nets[name].min_score, quick=species)
         self.pipeline = Pipeline(
             detector=self.backend.nets["detector"],
             pose=self.backend.nets["pose"],

@@ -28,8 +28,9 @@ def stored_as_int8(graph: bytes, names: set[str]) -> bytes:
     """Return the graph with its large weights of those names in int8, and a step for each row."""
     model = onnx.load_from_string(graph)
     for name, values, wide in _take_over(model, names):
-        step = np.abs(values).max(axis=1) / 127
-        _store(model, name, np.rint(values / step[:, None]).astype(np.int8))
+        rows = values.reshape(len(values), -1)
+        step = np.abs(rows).max(axis=1) / 127
+        _store(model, name, np.rint(rows / step[:, None]).astype(np.int8).reshape(values.shape))
         _store(model, f"{name}.step", step)
         _store(model, f"{name}.zero", np.zeros(len(step), np.int8))
         # TensorRT takes int8 weights only into this node, and into no plain cast.

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from barnsight.bundle.conventions import Conventions
 from barnsight.bundle.landmarks import LANDMARKS
-from barnsight.bundle.nets import ANGLE_NET, NET_NAMES, SPECIES_NET, Precision
+from barnsight.bundle.nets import ANGLE_NET, NET_NAMES, QUICK_SPECIES_NET, SPECIES_NET, Precision
 from barnsight.system.files import replacing
 
 MANIFEST = "manifest.json"
@@ -83,6 +83,7 @@ class Manifest(BaseModel):
 
     @property
     def net_names(self) -> tuple[str, ...]:
+        """The nets that every back end runs."""
         optional = {SPECIES_NET: SPECIES_NET in self.nets, ANGLE_NET: self.paper}
         return (*NET_NAMES, *(name for name, present in optional.items() if present))
 
@@ -111,7 +112,8 @@ class Manifest(BaseModel):
         own = {name: net.cpu_int8 for name, net in self.nets.items() if net.cpu_int8}
         if precision == "int8" and own:
             return self.cpu_files("fp32") | own
-        return {name: self.file(name, precision) for name in self.net_names}
+        names = [*self.net_names, *({QUICK_SPECIES_NET} & self.nets.keys())]
+        return {name: self.file(name, precision) for name in names}
 
     @property
     def id(self) -> str:

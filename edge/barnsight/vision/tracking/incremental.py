@@ -23,7 +23,7 @@ _CALM_HEADS, _CALM_HEADS_A_SECOND = 3, 15
 # odds may be too low for it to get a second pass if not.
 _BUSY_CENTRED_IOU, _BUSY_RETRY_ODDS = 0.65, 3
 # Faint proposals are many and seldom heads, so a busy frame tries only the best few.
-_STRONG_PROPOSAL_SCORE, _BUSY_FAINT_PROPOSALS = 0.35, 2
+_STRONG_PROPOSAL_SCORE, _BUSY_FAINT_PROPOSALS = 0.3, 2
 # Noise or a poor view must not lose a known head, so its odds may fall this many times.
 _KNOWN_ODDS = 4
 

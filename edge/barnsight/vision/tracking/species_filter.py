@@ -10,7 +10,7 @@ from barnsight.arrays import Array, Box
 from barnsight.vision.boxes import centre, long_edge
 from barnsight.vision.crops import sampled, slices_around
 from barnsight.vision.detection import Detection
-from barnsight.vision.nets.species import SpeciesCheck
+from barnsight.vision.nets.species import SpeciesCheck, log_odds
 from barnsight.vision.picture import Picture
 from barnsight.vision.tracking.tracker import OUTAGE_SECONDS, UNSEEN_SECONDS
 
@@ -23,9 +23,12 @@ _MAX_WEIGHT = 3
 # A face whose thumbnail changes by this many grey levels at once may be another animal's.
 _THUMBNAIL_PIXELS, _ABRUPT_LEVELS = 12, 38
 # After this many sheep in a row, checks are rationed: a few at once, and then one in each period.
-_FLOCK_SHEEP, _SAVED_CHECKS, _RATION_SECONDS = 3, 3, 2.0
-# While it waits, a head is reported if the pose net is this sure of it, and else waits this long.
-_SURE_SCORE, _MAX_UNREPORTED_SECONDS = 0.98, 2.0
+_FLOCK_SHEEP, _SAVED_CHECKS, _RATION_SECONDS = 3, 2, 3.0
+# A head that must wait is reported if it passes the quick check. Else it waits at most this long.
+_MAX_UNREPORTED_SECONDS = 2.0
+# Below this score of the pose net, a head seldom passes the quick check.
+_MIN_QUICK_SCORE = 0.93
+_QUICK_WAIT_SECONDS = 0.7
 
 
 @dataclass
@@ -35,7 +38,8 @@ class _Verdict:
     due: float
     seen: float
     thumbnail: Array
-    looked_sure: bool = False
+    quick_margin: float = -math.inf
+    quick_due: float = -math.inf
     margin: float = 0.0
     checks: int = 0
     wait_seconds: float = 0.0
@@ -44,7 +48,7 @@ class _Verdict:
 
     @property
     def passes(self) -> bool:
-        return self.margin >= 0 if self.checks else self.looked_sure
+        return (self.margin if self.checks else self.quick_margin) >= 0
 
     def is_overdue(self, seconds: float) -> bool:
         return not (self.checks or self.passes) and seconds >= self.due + _MAX_UNREPORTED_SECONDS
@@ -72,14 +76,16 @@ class _Ration:
         self.sheep_in_a_row = 0
         self._next = -math.inf
 
-    def allows(self, seconds: float) -> bool:
-        return self.sheep_in_a_row < _FLOCK_SHEEP or seconds >= self._next
+    def allows(self, verdict: _Verdict, seconds: float) -> bool:
+        """Tell whether a check may run. A routine one must leave a check for the next newcomer."""
+        reserve = _RATION_SECONDS if verdict.wait_seconds >= _CLEAR_WAIT_SECONDS else 0
+        return self.sheep_in_a_row < _FLOCK_SHEEP or seconds >= self._next + reserve
 
     def count(self, verdict: _Verdict, margin: float, seconds: float) -> None:
         """Take note of a check, before its `verdict` does."""
         earliest = seconds - (_SAVED_CHECKS - 1) * _RATION_SECONDS
         self._next = min(max(self._next, earliest), seconds) + _RATION_SECONDS
-        if margin < (0 if verdict.looked_sure else -_CLEAR_MARGIN):
+        if margin < (0 if verdict.quick_margin >= 0 else -_CLEAR_MARGIN):
             self.sheep_in_a_row = 0
         elif margin >= 0 and not verdict.checks:
             self.sheep_in_a_row += 1
@@ -109,23 +115,35 @@ class SpeciesFilter:
         for verdict, head in sorted(judged, key=lambda pair: (pair[0].due, pair[1].score)):
             if seconds < verdict.due:
                 break
-            is_urgent = not verdict.passes if is_first else verdict.is_overdue(seconds)
-            if is_slow or is_urgent or self._ration.allows(seconds):
-                margin = self._check.margin(picture, head.box)
-                self._ration.count(verdict, margin, seconds)
-                verdict.add(margin, seconds)
+            if not (is_slow or self._ration.allows(verdict, seconds) or not self._check.quick):
+                self._check_quickly(picture, verdict, head, seconds)
+                if verdict.passes if is_first else not verdict.is_overdue(seconds):
+                    continue
+            margin = self._check.margin(picture, head.box)
+            self._ration.count(verdict, margin, seconds)
+            verdict.add(margin, seconds)
         for verdict, _ in judged:
             verdict.number = (verdict.number or next(self._numbers)) if verdict.passes else None
         since = seconds - OUTAGE_SECONDS
         self._verdicts = {t: v for t, v in self._verdicts.items() if since <= v.seen <= seconds}
         return [(verdict.number, head) for verdict, head in judged if verdict.number]
 
+    def _check_quickly(
+        self, picture: Picture, verdict: _Verdict, head: Detection, seconds: float
+    ) -> None:
+        """Judge a head that waits for its first check, unless that is needless or hopeless."""
+        is_due = not (verdict.checks or verdict.passes) and seconds >= verdict.quick_due
+        if self._check.quick and is_due and head.score >= _MIN_QUICK_SCORE:
+            verdict.quick_margin = self._check.quick.margin(picture, head.box) + log_odds(
+                head.score
+            )
+            verdict.quick_due = seconds + _QUICK_WAIT_SECONDS
+
     def _verdict(self, picture: Picture, track: int, head: Detection, seconds: float) -> _Verdict:
         """Return the track's verdict, once it has seen the head in this frame."""
         thumbnail = _thumbnail(picture.grey, head.box)
         verdict = self._verdicts.setdefault(track, _Verdict(seconds, seconds, thumbnail))
         verdict.compare(thumbnail, seconds)
-        verdict.looked_sure |= head.score >= _SURE_SCORE
         return verdict
 
 
