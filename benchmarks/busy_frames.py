@@ -112,9 +112,11 @@ def peer_net(file: Path) -> Callable[[Array], object]:
 
 def quantised(file: Path, inputs: list[Array], folder: Path) -> Path:
     """Write the peer in INT8, as ONNX Runtime's own quantiser makes it for this kind of CPU."""
+    quantization.quant_pre_process(file, folder / "folded.onnx", skip_symbolic_shape=True)
     quantization.quantize_static(
-        file, folder / "int8.onnx", Batches(inputs[:4]), quantization.QuantFormat.QOperator,
-        per_channel=True, reduce_range=True, activation_type=quantization.QuantType.QUInt8,
+        folder / "folded.onnx", folder / "int8.onnx", Batches(inputs[:4]),
+        quantization.QuantFormat.QOperator, per_channel=True, reduce_range=True,
+        activation_type=quantization.QuantType.QUInt8,
     )  # fmt: skip
     return folder / "int8.onnx"
 
@@ -165,11 +167,12 @@ class StandInGpu:
 @app.command()
 def gpu(clip: Path) -> None:
     analyzer, frames = Analyzer(backend="cpu", threads=1), decoded(clip, (1920, 1080))
+    if species := analyzer.pipeline.species:  # a GPU gives every track the full check
+        analyzer.pipeline = replace(analyzer.pipeline, species=replace(species, quick=None))
     stand_in = StandInGpu(analyzer, frames)
-    print(f"A 1080p frame makes {len(stand_in.outputs) / len(frames):.1f} calls. On the CPU:")
-    report_stages(analyzer, frames)
-    spent = [frame_seconds(stand_in.analyzer(), frames) for _ in range(ROUNDS)]
-    print(f"  outside the nets, with the stand-in: {1e3 * statistics.median(spent):.1f} ms")
+    spent = statistics.median(frame_seconds(stand_in.analyzer(), frames) for _ in range(ROUNDS))
+    calls = len(stand_in.outputs) / len(frames)
+    print(f"A 1080p frame takes {1e3 * spent:.1f} ms outside the nets, with {calls:.1f} calls")
     for workers in (1, worker_count(on_gpu=True)):
         rates = []
         for _ in range(ROUNDS):

@@ -50,7 +50,7 @@ def calibrate(analyzer: Analyzer, frames: list[Path], folder: Path, for_gpu: boo
     bundle, aside = analyzer.bundle, frames[2::3]
     pipeline = replace(analyzer.pipeline, species=None)  # it stays as it is, and is slow
     check_destination(bundle, folder)
-    choosing, checking = Reference(pipeline, frames[::3]), Reference(pipeline, aside)
+    choosing, checking = (Reference(analyzer.pipeline, part) for part in (frames[::3], aside))
     if (faces := min(choosing.faces, checking.faces)) < MIN_FACES:
         raise BarnsightError(
             f"A third of the frames shows {faces} faces, and the check needs {MIN_FACES}. "
@@ -68,7 +68,7 @@ def calibrate(analyzer: Analyzer, frames: list[Path], folder: Path, for_gpu: boo
         net = OnnxNet(model, seven_bit_weights=True)
         drift = checking.drift(pipeline.with_nets({"detector": net}))
         log.info("With the CPU's INT8 detector, %.1f%% of faces are lost.", 100 * drift.lost_share)
-        if drift.acceptable and passes_self_check(bundle, "detector", net):
+        if drift.acceptable and passes_self_check(bundle, "detector", net, for_gpu=False):
             manifest.nets["detector"].cpu_int8 = _CPU_FILE
             figures = {"lost_share": drift.lost_share, "faces": checking.faces}
             models[_CPU_FILE], manifest.accuracy["cpu_int8_drift"] = model, _rounded(figures)

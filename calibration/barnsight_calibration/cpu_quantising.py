@@ -14,8 +14,8 @@ from onnxruntime import quantization
 from barnsight.arrays import Array
 from barnsight.backends.backend import INPUT
 
-# The first convolutions cause a third of the drift, and are no slower in floats.
-_FLOAT_CONVOLUTIONS = 3
+# These convolutions cause most of the drift, and are no slower in floats.
+_FIRST_IN_FLOATS, _LAST_IN_FLOATS = 3, 4
 _OPERATORS = ["Conv", "Relu", "Add", "Resize"]
 
 
@@ -39,6 +39,6 @@ def quantised_for_cpu(model: bytes, samples: Sequence[Array]) -> bytes:
         quantization.quantize_static(
             folded, quantised, Batches(samples), quantization.QuantFormat.QOperator, _OPERATORS,
             per_channel=True, reduce_range=True, activation_type=quantization.QuantType.QUInt8,
-            nodes_to_exclude=[*names[:_FLOAT_CONVOLUTIONS], names[-1]],
+            nodes_to_exclude=names[:_FIRST_IN_FLOATS] + names[-_LAST_IN_FLOATS:],
         )  # fmt: skip
         return quantised.read_bytes()

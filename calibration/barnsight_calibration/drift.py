@@ -17,12 +17,13 @@ from barnsight.vision.nets.pose import predict
 from barnsight.vision.pipeline import Pipeline
 
 MAX_LANDMARK_DRIFT, MAX_POSE_DEGREES, LOST_SHARE_LIMIT = 0.003, 1.0, 0.01
-# The device's back end rounds in its own way, and must still pass the self-check.
-_SELF_CHECK_SLACK = INT8_SLACK / 2
+# The device rounds in its own way, TensorRT more so than another CPU, and must still pass.
+_GPU_SLACK, _CPU_SLACK = 0.5 * INT8_SLACK, 0.8 * INT8_SLACK
 
 
-def passes_self_check(bundle: Bundle, name: str, net: Net) -> bool:
-    return not Backend("cpu", "int8", "", {name: net}).disagreement(bundle, _SELF_CHECK_SLACK)
+def passes_self_check(bundle: Bundle, name: str, net: Net, for_gpu: bool) -> bool:
+    slack = _GPU_SLACK if for_gpu else _CPU_SLACK
+    return not Backend("cpu", "int8", "", {name: net}).disagreement(bundle, slack)
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def quantised_for_gpu(
     layers, chosen = {}, pipeline
 
     def drift_with(name: str, net: Net) -> Drift | None:
-        if not passes_self_check(bundle, name, net):
+        if not passes_self_check(bundle, name, net, for_gpu=True):
             return None
         return choosing.drift(chosen.with_nets({name: net}))
 

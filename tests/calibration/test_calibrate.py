@@ -70,7 +70,7 @@ def test_a_result_that_drifts_is_refused(analyzer, two_sheep, tmp_path, monkeypa
     from barnsight_calibration import calibrate, layer_choice
 
     monkeypatch.setattr(layer_choice, "_most_that_pass", lambda _, q, *__: list(q.layers))
-    monkeypatch.setattr(calibrate, "passes_self_check", lambda *_: False)
+    monkeypatch.setattr(calibrate, "passes_self_check", lambda *_, **__: False)
     for name in ("a.png", "b.png"):
         cv2.imwrite(str(tmp_path / name), np.tile(two_sheep[::2, ::2], (4, 3, 1)))
     with pytest.raises(BarnsightError, match="drifts too far"):

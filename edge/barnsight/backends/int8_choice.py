@@ -1,5 +1,6 @@
 """Times INT8 against floats once, and remembers which is faster on this hardware."""
 
+import statistics
 import time
 import timeit
 from contextlib import suppress
@@ -16,7 +17,7 @@ from barnsight.system.files import replacing
 _MIN_SPEEDUP = 1.15
 # A search of a small frame, and a busy frame's crops.
 _TYPICAL_SHAPES = {"detector": (1, 288, 512, 3), "pose": (8, CROP_PIXELS, CROP_PIXELS, 3)}
-_ROUNDS = 5
+_ROUNDS = 9
 
 
 class Int8Choice:
@@ -42,16 +43,15 @@ class Int8Choice:
 
 
 def speedup(int8: Backend, floats: Backend) -> float:
-    """Return how many times faster the nets are that INT8 replaces, at the best of a few tries."""
+    """Return how many times faster the nets are that INT8 replaces, over a few tries."""
     names = [name for name in _TYPICAL_SHAPES if int8.nets[name] is not floats.nets[name]]
     inputs = {name: np.zeros(_TYPICAL_SHAPES[name], np.uint8) for name in names}
     # Other work on a busy computer must not decide it.
-    clock = time.process_time if int8.name == "cpu" else time.perf_counter
+    clock = time.thread_time if int8.name == "cpu" else time.perf_counter
 
     def seconds(backend: Backend) -> float:
         return timeit.timeit(
             lambda: [backend.nets[name](inputs[name]) for name in names], timer=clock, number=1
         )
 
-    best = np.min([(seconds(floats), seconds(int8)) for _ in range(_ROUNDS)], axis=0)
-    return float(best[0] / best[1])
+    return statistics.median(seconds(floats) / seconds(int8) for _ in range(_ROUNDS))

@@ -52,9 +52,9 @@ class Face(Fields):
                 for side, ear in face.ears.items()
             },
             zones=face.zones,
-            landmarks={
-                name: (round(x, 1), round(y, 1), rounded(confidence, 2))
-                for name, (x, y, confidence) in face.landmarks.items()
+            landmarks={  # rounding to whole numbers is several times quicker
+                name: (round(10 * x) / 10, round(10 * y) / 10, sure and round(100 * sure) / 100)
+                for name, (x, y, sure) in face.landmarks.items()
             },
         )
 

@@ -17,8 +17,8 @@ from barnsight.vision.tracking.flow import FlowTemplate
 from barnsight.vision.tracking.near_misses import NearMissRetries, with_lower_odds
 from barnsight.vision.tracking.search_scheduler import SearchScheduler
 
-# A frame is busy if more heads have changed than both of these allow.
-_CALM_HEADS, _CALM_HEADS_A_SECOND = 3, 15
+# A frame is busy if more heads have changed than both of these allow, and so are the next few.
+_CALM_HEADS, _CALM_HEADS_A_SECOND, _BUSY_SECONDS = 3, 15, 0.7
 # In a busy frame: the overlap at which a crop counts as centred, and how many times a head's
 # odds may be too low for it to get a second pass if not.
 _BUSY_CENTRED_IOU, _BUSY_RETRY_ODDS = 0.65, 3
@@ -42,13 +42,15 @@ class IncrementalDetector:
         self._scheduler = SearchScheduler(shape)
         self._near_misses = NearMissRetries(pipeline.min_head_score)
         self._known: list[KnownHead] = []
-        self._seconds = -math.inf
+        self._seconds = self._busy_until = -math.inf
 
     def heads(self, picture: Picture, seconds: float) -> list[Detection]:
         """Return the heads in the frame taken at that time, the surest first."""
         known = self._carrier.carried(self._known, picture.grey, seconds)
         calm_heads = max(_CALM_HEADS, _CALM_HEADS_A_SECOND * (seconds - self._seconds))
-        busy = sum(not each.template for each in known) > calm_heads
+        if sum(not each.template for each in known) > calm_heads:
+            self._busy_until = seconds + _BUSY_SECONDS
+        busy = seconds < self._busy_until
         proposals = self._proposals(picture, seconds, _boxes(known), busy)
         if len(proposals) or any(each.is_due for each in known):
             known = self._updated(picture, seconds, known, proposals, busy)
