@@ -22,7 +22,8 @@ def test_int8_nets_find_the_same_faces_and_the_float_ones_stay(int8_bundle, anal
     int8 = Analyzer(int8_bundle.folder, "cpu", precision="int8")
     assert int8.backend.precision == "int8" and int8.model_id != analyzer.model_id
     assert_same_faces(int8, analyzer, two_sheep)
-    assert int8_bundle.manifest.checksums.items() > analyzer.bundle.manifest.checksums.items()
+    kept, new = int8_bundle.manifest.checksums.items(), analyzer.bundle.manifest.checksums.items()
+    assert [file for file, _ in new - kept] == [int8_bundle.manifest.nets["detector"].cpu_int8]
     assert int8_bundle.manifest.format == FORMATS[-1]
     figures = int8_bundle.manifest.accuracy["int8_drift"]
     assert 0 < figures["landmarks"] <= 0.003 and 0.1 < figures["pose_share"] < 1
@@ -84,9 +85,15 @@ def test_another_model_in_the_output_folder_is_spared(bundle_copy):
     assert result.returncode == 2 and "holds another model" in result.stderr
 
 
-def test_too_few_faces_and_a_bundle_without_int8_are_named(two_sheep, tmp_path):
+def test_too_few_faces_and_a_bundle_without_int8_are_named(two_sheep, tmp_path, bundle_copy):
     cv2.imwrite(str(tmp_path / "a.jpg"), two_sheep)
-    result = run("edge-export", "calibrate", tmp_path / "a.jpg", "-o", tmp_path / "bundle")
+    result = run("edge-export", "calibrate", tmp_path / "a.jpg", "-o", tmp_path / "new")
     assert result.returncode == 1 and "more footage with sheep" in result.stderr
-    result = run("barnsight", "analyze", tmp_path / "a.jpg", "--precision", "int8")
+    manifest = Bundle.open().manifest
+    del manifest.checksums[manifest.nets["detector"].cpu_int8]
+    manifest.nets["detector"].cpu_int8 = None
+    manifest.write(bundle_copy)
+    result = run(
+        "barnsight", "analyze", tmp_path / "a.jpg", "--model", bundle_copy, "--precision", "int8"
+    )
     assert result.returncode == 2 and "edge-export calibrate" in result.stderr

@@ -84,6 +84,8 @@ def test_a_mask_hides_a_face_by_its_nose_and_a_head_by_its_middle(scripted, mask
 
 def test_only_faces_are_aligned_and_every_head_is_checked_for_its_species(scripted):
     class LeftHalf:
+        quick = None
+
         def margin(self, _, box):
             return 4 if box[0] < 200 else -4
 

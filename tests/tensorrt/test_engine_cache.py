@@ -92,7 +92,7 @@ def test_nor_is_one_that_killed_the_process(gpu, int8_bundle, tmp_path):
 
 def test_a_gpu_that_could_build_nothing_for_a_while_is_not_given_up(gpu):
     gpu.refuses = lambda _: True
-    assert start(gpu)[0] == "cpu fp32"
+    assert start(gpu)[0].startswith("cpu ")
     gpu.refuses = lambda _: False
     assert start(gpu)[0] == "tensorrt fp16"
 

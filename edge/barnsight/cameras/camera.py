@@ -15,6 +15,7 @@ from barnsight.cameras.timeline import PlaybackClock
 from barnsight.cameras.video import read_video
 from barnsight.cameras.video_error import SILENT, STALL_SECONDS, LoginRefused, VideoError
 from barnsight.system.clock import Moment
+from barnsight.system.pace import Pace
 from barnsight.system.quiet_log import QuietLog
 from barnsight.system.wakeup import Wakeup
 
@@ -49,7 +50,7 @@ class Camera:
         self._newest: deque[Arrival] = deque(maxlen=1)
         self.received = self._taken = 0
         self._fault: str | None = "it has not answered yet"
-        self._last_packet = time.monotonic()
+        self._last_packet, self._pace = time.monotonic(), Pace(source.poll_fps)
         self._log = QuietLog(logging.getLogger(__name__))
         self._wakeup, self._stopping = Wakeup(), False
         # A daemon thread, because nothing wakes a reader that is blocked on a dead stream.
@@ -122,7 +123,7 @@ class Camera:
 
     def _read(self) -> None:
         with closing(
-            read_video(self._source, self._on_packet, self.decoder, self._pause)
+            read_video(self._source, self._on_packet, self.decoder, self._pause, self._skip)
         ) as frames:
             for frame in self._in_real_time(frames) if self._source.is_clip else frames:
                 if self._stopping:
@@ -142,6 +143,14 @@ class Camera:
             due = began + playback.seconds(frame.seconds + frame.period_seconds)
             self._wakeup.wait(due - time.monotonic())
             yield frame
+
+    def _skip(self) -> bool:
+        """Tell whether a frame comes too soon to be analysed. If so, count it as received."""
+        if self._pace.is_nearly_due(now := time.monotonic()):
+            self._pace.advance(now)
+            return False
+        self.received += 1
+        return True
 
     def _pause(self, seconds: float) -> None:
         """Wait between two polls of a picture. That is no silence of the camera's."""

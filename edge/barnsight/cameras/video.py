@@ -37,10 +37,12 @@ def read_video(
     on_packet: Callable[[], None] = lambda: None,
     decoder: FallbackDecoder | None = None,
     pause: Callable[[float], object] = time.sleep,
+    skip: Callable[[], bool] = lambda: False,
 ) -> Generator[Frame, None, None]:
     """Yield the frames of a URL, a clip or a /dev/video device, until it ends.
 
     A URL that gives one picture is fetched again and again, with a `pause` of some seconds between.
+    `skip` is asked before each frame of MJPEG, since no other frame there needs it decoded.
     """
     source = source if isinstance(source, Source) else Source(source)
     if source.is_clip:
@@ -54,7 +56,7 @@ def read_video(
             stream, demuxer = video_stream(container), container.format.name
             period = 1 / float(stream.average_rate or 1 / DEFAULT_PERIOD_SECONDS)
             factory = FrameFactory(stream, source.geometry, period)
-            with closing(_decoded_frames(container, stream, on_packet, decoder)) as live:
+            with closing(_decoded_frames(container, stream, on_packet, decoder, skip)) as live:
                 for picture in live:
                     # A camera's own stamps may be missing, or wrong.
                     began = began or time.monotonic()
@@ -72,9 +74,10 @@ def _decoded_frames(
     stream: VideoStream,
     on_packet: Callable[[], None],
     decoder: FallbackDecoder,
+    skip: Callable[[], bool],
 ) -> Generator[av.VideoFrame, None, None]:
     """Yield one connection's undamaged pictures. Raise if none comes for too long."""
-    near_loss, last_picture = 0, time.monotonic()
+    near_loss, pictures, last_picture = 0, 0, time.monotonic()
     decoder.open(stream)
     with closing(decoder), watch_for_damage(_LOSS_WARNING) as lost:
         for packet in _video_packets(container, stream):
@@ -82,8 +85,12 @@ def _decoded_frames(
             if time.monotonic() - last_picture > _MAX_KEY_FRAME_SECONDS:
                 raise VideoError(f"it has sent no whole key frame for {_MAX_KEY_FRAME_SECONDS} s")
             near_loss = _PACKETS_AROUND_A_LOSS if lost() else max(0, near_loss - 1)
-            for picture in decoder.decode(packet, bool(near_loss)):
+            # The second picture tells a stream from a snapshot.
+            if pictures >= 2 and stream.codec_context.name in _STILL_CODECS and skip():
                 last_picture = time.monotonic()
+                continue
+            for picture in decoder.decode(packet, bool(near_loss)):
+                last_picture, pictures = time.monotonic(), pictures + 1
                 yield picture
 
 

@@ -19,6 +19,7 @@ from tests.support.footage import edit_arrays, edit_manifest, reseal
 FORMAT_1 = Path(__file__).with_name("bundle-format-1")
 FORMAT_2 = Path(__file__).with_name("bundle-format-2")
 FORMAT_3 = Path(__file__).with_name("bundle-format-3")
+FORMAT_4 = Path(__file__).with_name("bundle-format-4")
 
 
 def test_the_shipped_bundle_is_small_and_has_its_card():
@@ -130,8 +131,9 @@ def test_format_1_keeps_its_id_and_runs_without_a_species_net(bundle_copy, two_s
     assert [face.track for face in analyzer.follower()(two_sheep, 0)] == [1, 2]
 
 
-def test_format_3_keeps_its_id():
-    assert Manifest.model_validate_json((FORMAT_3 / MANIFEST).read_text()).id == "sheep-7f0f53"
+@pytest.mark.parametrize(("folder", "known_as"), [(FORMAT_3, "7f0f53"), (FORMAT_4, "10e850")])
+def test_formats_3_and_4_keep_their_ids(folder, known_as):
+    assert Manifest.model_validate_json((folder / MANIFEST).read_text()).id == f"sheep-{known_as}"
 
 
 @pytest.fixture

@@ -84,6 +84,13 @@ def test_http_cameras_work_with_an_awkward_password(barn, watch, two_sheep, capl
     assert alike(images[-1], two_sheep) and "offline" not in caplog.text
 
 
+def test_mjpeg_is_decoded_only_as_often_as_it_is_analysed(barn, watch, two_sheep):
+    server = barn.keep(HttpCamera(two_sheep[:128, :128].copy(), fps=40))
+    camera, images = watch({"url": server.url("mjpeg"), "fps": 2})
+    wait_until(lambda: len(images) > 6)
+    assert camera.received > 3 * len(images) and camera.fault is None
+
+
 def test_a_camera_that_offers_only_udp_is_read(barn, watch, two_sheep, caplog):
     server = barn.keep(UdpMediaMtx(barn.folder)).start()
     feed = barn.keep(Feed(server.url("pen"), two_sheep, "udp"))

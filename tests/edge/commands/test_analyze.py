@@ -136,3 +136,14 @@ def test_a_torn_kernel_cache_is_made_again(tmp_path, two_sheep, monkeypatch):
     for file in cached:
         file.write_bytes(b"")
     assert cached and run("barnsight", "analyze", tmp_path / "a.png").stdout == first.stdout
+
+
+def test_photos_that_share_the_cores_keep_their_order_and_their_results(tmp_path, two_sheep):
+    images = [two_sheep, two_sheep[:8, :8], two_sheep[:, :360]]
+    for number in range(40):
+        cv2.imwrite(str(tmp_path / f"{number:02}.png"), images[number % 3])
+    (tmp_path / "20.png").write_text("baa")
+    result = run("barnsight", "analyze", ".", cwd=tmp_path)
+    found = [(line["source"], len(line["faces"])) for line in json_lines(result)]
+    assert found == [(f"{n:02}.png", (2, 0, 1)[n % 3]) for n in range(40) if n != 20]
+    assert result.returncode == 1 and "20.png" in result.stderr

@@ -60,7 +60,8 @@ def test_messages_keep_the_contract(barn):
     for topic in ("status", "a/status", "b/status"):
         latecomer.wait_for_state(topic, "online")
     (model,) = wait_until(lambda: latecomer.json("model"))
-    assert (model["model"], model["backend"], model["precision"]) == (a[0]["model"], "cpu", "fp32")
+    assert (model["model"], model["backend"]) == (a[0]["model"], "cpu")
+    assert f"{model['precision']})." in barn.log
     landmarks = a[0]["faces"][0]["landmarks"]
     assert list(landmarks) == model["landmarks"] == list(LANDMARKS)
     assert [name for name in landmarks if landmarks[name][2] is None] == model["inferred"]
@@ -121,7 +122,7 @@ def test_stats_and_coverage_tell_a_busy_pen_from_an_empty_one_and_a_dead_camera(
     assert empty["seconds_analysed"] > 5 and empty["seconds_with_face"] == 0
     assert dead["seconds"] >= 10 and dead["seconds_analysed"] == 0
     assert [minute["infrared"] for minute in (busy, empty, dead)] == [False, True, None]
-    assert (busy["seq"], busy["precision"], busy["settings"]["fps"]) == (1, "fp32", 2)
+    assert (busy["seq"], busy["settings"]["fps"]) == (1, 2) and f"{busy['precision']})." in barn.log
 
 
 def test_one_worker_as_on_a_gpu_serves_all_cameras_and_keeps_them_apart(barn, two_sheep):

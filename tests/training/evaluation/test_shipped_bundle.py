@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from barnsight.backends.cpu import OnnxNet
 from barnsight.bundle.nets import NET_NAMES
 from barnsight.settings.yaml_file import read_yaml
 from barnsight_training.evaluation.end_to_end import evaluate
@@ -78,7 +79,7 @@ def test_its_recorded_figures_are_current(photos, analyzer):
 def test_nets_rebuilt_for_training_give_the_bundles_outputs(analyzer, two_sheep, name):
     images = np.ascontiguousarray(two_sheep[None, 72:328:2, 62:318:2])
     rebuilt = as_device_net(net_from_bundle(analyzer.bundle, name))(images)
-    shipped = analyzer.backend.nets[name](images)
+    shipped = OnnxNet(analyzer.bundle.onnx(name, "fp32"))(images)
     if name == "pose":  # before format 4, a net's only heads are its faces
         shipped = {"head": shipped["score"], **shipped}
     assert shipped.keys() == rebuilt.keys()

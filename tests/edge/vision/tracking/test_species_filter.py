@@ -1,7 +1,9 @@
 import itertools
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from barnsight.vision.angles import Pose
 from barnsight.vision.detection import Detection
@@ -15,7 +17,7 @@ def picture(margin, level=100):
 
 
 class ScriptedCheck:
-    calls = 0
+    calls, quick = 0, None
 
     def margin(self, picture, _):
         self.calls += 1
@@ -73,3 +75,52 @@ def test_rejected_tracks_use_up_no_numbers():
     species = SpeciesFilter(ScriptedCheck(), itertools.count(1))
     assert species.update(picture(-3), [(1, HEAD)], 0) == []
     assert [number for number, _ in species.update(picture(3), [(1, HEAD), (2, HEAD)], 0.2)] == [1]
+
+
+class ByColumn:
+    """Judges each head by the column that it stands in."""
+
+    def __init__(self, margins, quick=None):
+        self.margins, self.quick, self.asked = margins, quick, []
+
+    def margin(self, _, box):
+        self.asked.append(column := int(box[0] // 100))
+        return self.margins.get(column, 4)
+
+
+def parade(full, quick, frames=30, fps=5):
+    """Head number n comes in frame n, and stays. Return each frame's heads, and the full checks."""
+    check, reported = ByColumn(full, quick if quick is None else ByColumn(quick)), []
+    species = SpeciesFilter(check, itertools.count(1))
+    for index in range(frames):
+        heads = [(n, replace(HEAD, points=HEAD.points + 100 * n)) for n in range(index + 1)]
+        sheep = species.update(picture(0), heads, index / fps)
+        reported.append({int(head.box[0] // 100) for _, head in sheep})
+    return reported, check.asked
+
+
+def test_a_flock_is_reported_at_once_and_its_checks_are_rationed():
+    reported, checked = parade({}, {})
+    assert [len(heads) for heads in reported] == list(range(1, 31)) and checked == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(("quick", "fps"), [(None, 5), ({}, 0.5)])
+def test_without_a_quick_net_or_at_a_slow_camera_every_head_is_checked_first(quick, fps):
+    reported, checked = parade({9: -4}, quick, fps=fps)
+    assert set(checked) == set(range(30)) and not any(9 in heads for heads in reported)
+
+
+def test_a_dog_in_a_flock_is_not_reported_and_ends_the_rationing():
+    reported, checked = parade({9: -4}, {9: -20})
+    assert not any(9 in heads for heads in reported) and len(reported[-1]) == 29
+    assert checked[checked.index(9) :][:4] == [9, 10, 11, 12]
+
+
+def test_a_sheep_that_the_quick_net_doubts_waits_two_seconds():
+    reported, _ = parade({}, {9: -20})
+    assert [9 in heads for heads in reported].index(True) in (19, 20)
+
+
+def test_a_dog_that_the_quick_net_lets_by_is_dropped_at_its_check():
+    reported, _ = parade({3: -4}, {})
+    assert 3 in reported[3] and 3 not in reported[-1]

@@ -1,0 +1,73 @@
+"""A flock in which every head changes from each frame to the next."""
+
+from collections import Counter
+from copy import copy
+
+import cv2
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from barnsight.vision.angles import Pose
+from barnsight.vision.detection import Detection
+from barnsight.vision.tracking.motion import CoarseFlow
+from tests.support.faces import points
+
+FPS, EDGE, COLUMNS, ROWS = 5, 200, 3, 2
+FACES = COLUMNS * ROWS
+
+
+def flock(two_sheep, index, absent=0):
+    """The faces stretch, which no rigid movement explains, and the camera pans."""
+    top = 30 + 25 * (index % 2)
+    face = cv2.resize(
+        two_sheep[top : 400 - top, 20:360], (EDGE, EDGE), interpolation=cv2.INTER_AREA
+    )
+    image = np.tile(face, (ROWS, COLUMNS, 1))
+    image[:EDGE, : absent * EDGE] = 110
+    pan = round(40 + 40 * np.sin(index / 2))
+    return np.pad(image, [(0, 0), (pan, 80 - pan), (0, 0)], constant_values=110)
+
+
+def by_place(faces):
+    return sorted(faces, key=lambda face: (face.landmarks["nose"].y // EDGE, face.box[0]))
+
+
+def test_each_face_costs_one_pass_and_keeps_its_track_and_its_points(analyzer, two_sheep):
+    inputs, counting = Counter(), copy(analyzer)
+
+    def counted(name, net):
+        return lambda images: inputs.update({name: len(images)}) or net(images)
+
+    nets = {name: counted(name, net) for name, net in analyzer.backend.nets.items()}
+    counting.pipeline = analyzer.pipeline.with_nets(nets)
+    follow = counting.follower(smoothing=False)
+    tracks = [face.track for face in by_place(follow(flock(two_sheep, 0), 0))]
+    inputs.clear()
+    for index in range(1, 13):
+        faces = by_place(follow(image := flock(two_sheep, index), index / FPS))
+        assert [face.track for face in faces] == tracks and len(faces) == FACES
+    assert 12 * FACES <= inputs["pose"] <= 1.2 * 12 * FACES and inputs["species"] <= 1
+    for face, alone in zip(faces, by_place(analyzer.analyze(image)), strict=True):
+        assert np.linalg.norm(points(face) - points(alone), axis=1).mean() < 0.02 * alone.box[2]
+
+
+@pytest.mark.parametrize("arrival", [5, 6, 7])
+def test_a_newcomer_is_reported_within_a_second_and_goes_at_once(analyzer, two_sheep, arrival):
+    follow = analyzer.follower()
+    counts = [
+        len(follow(flock(two_sheep, index, not arrival <= index < arrival + 5), index / FPS))
+        for index in range(arrival + 6)
+    ]
+    assert [counts[arrival + later] for later in (-1, 4, 5)] == [FACES - 1, FACES, FACES - 1]
+
+
+@given(st.integers(-50, 50), st.integers(-50, 50))
+def test_coarse_flow_follows_a_pan(two_sheep, right, down):
+    grey, flow = np.tile(two_sheep[..., 1], (2, 1)), CoarseFlow()
+    head = Detection(1, Pose(0, 0, 0), np.linspace([150, 170], [440, 460], 25), np.ones(25))
+    flow.advance(grey)
+    flow.advance(np.roll(grey, (down, right), axis=(0, 1)))
+    ((moved, _),) = flow.moved([head])
+    assert moved.points[0] - head.points[0] == pytest.approx([right, down], abs=3)
