@@ -10,3 +10,4 @@ sheepless: [no-sheep]
 folds: folds.csv
 held_out_folds: [0]
 lookalikes: [lookalikes/train, lookalikes/tune]
+min_score: 0.5

@@ -27,7 +27,7 @@ def init():
     if not Path(__file__).with_name("loaded").exists():
         raise Error("cuInit failed: no CUDA-capable device is detected")
 
-Device = Stream = device_attribute = MagicMock()
+Device = Stream = Event = event_flags = device_attribute = MagicMock()
 Device().compute_capability.return_value = 8, 7
 """
 

@@ -16,9 +16,11 @@ from barnsight.vision.tracking.carrying import HeadCarrier, KnownHead
 from barnsight.vision.tracking.flow import FlowTemplate
 from barnsight.vision.tracking.near_misses import NearMissRetries, with_lower_odds
 from barnsight.vision.tracking.search_scheduler import SearchScheduler
+from barnsight.vision.tracking.tracker import OUTAGE_SECONDS
 
-# A frame is busy if more heads have changed than both of these allow, and so are the next few.
-_CALM_HEADS, _CALM_HEADS_A_SECOND, _BUSY_SECONDS = 3, 15, 0.7
+# A frame is busy if more heads than this have changed, and so are those that follow this soon.
+# The time since the last frame must not count, or a device that falls behind would get more work.
+_CALM_HEADS, _BUSY_SECONDS = 3, 0.7
 # In a busy frame: the overlap at which a crop counts as centred, and how many times a head's
 # odds may be too low for it to get a second pass if not.
 _BUSY_CENTRED_IOU, _BUSY_RETRY_ODDS = 0.65, 3
@@ -47,8 +49,8 @@ class IncrementalDetector:
     def heads(self, picture: Picture, seconds: float) -> list[Detection]:
         """Return the heads in the frame taken at that time, the surest first."""
         known = self._carrier.carried(self._known, picture.grey, seconds)
-        calm_heads = max(_CALM_HEADS, _CALM_HEADS_A_SECOND * (seconds - self._seconds))
-        if sum(not each.template for each in known) > calm_heads:
+        is_time_lapse = seconds - self._seconds > OUTAGE_SECONDS
+        if not is_time_lapse and sum(not each.template for each in known) > _CALM_HEADS:
             self._busy_until = seconds + _BUSY_SECONDS
         busy = seconds < self._busy_until
         proposals = self._proposals(picture, seconds, _boxes(known), busy)

@@ -12,7 +12,7 @@ from barnsight.vision.crops import sampled, slices_around
 from barnsight.vision.detection import Detection
 from barnsight.vision.nets.species import SpeciesCheck, log_odds
 from barnsight.vision.picture import Picture
-from barnsight.vision.tracking.tracker import OUTAGE_SECONDS, UNSEEN_SECONDS
+from barnsight.vision.tracking.tracker import OUTAGE_SECONDS
 
 # The wait between a track's checks grows by this factor. A clear verdict skips the short waits.
 _WAIT_FACTOR = 3
@@ -108,16 +108,17 @@ class SpeciesFilter:
         """Return the sheep among the tracker's heads, each after the number to report it by."""
         if seconds < self._seconds:
             self._ration = _Ration()
-        # A slow camera's track may not live to be checked later.
-        is_slow = UNSEEN_SECONDS < seconds - self._seconds < math.inf
-        is_first, self._seconds = not self._verdicts, seconds
+        # In a time-lapse no track lives to be checked later, and at a slow camera few do.
+        gap, self._seconds = seconds - self._seconds, seconds
+        is_rationed = self._check.quick and not OUTAGE_SECONDS < gap < math.inf
+        can_wait = bool(self._verdicts) and gap <= _MAX_UNREPORTED_SECONDS
         judged = [(self._verdict(picture, track, head, seconds), head) for track, head in tracked]
         for verdict, head in sorted(judged, key=lambda pair: (pair[0].due, pair[1].score)):
             if seconds < verdict.due:
                 break
-            if not (is_slow or self._ration.allows(verdict, seconds) or not self._check.quick):
+            if is_rationed and not self._ration.allows(verdict, seconds):
                 self._check_quickly(picture, verdict, head, seconds)
-                if verdict.passes if is_first else not verdict.is_overdue(seconds):
+                if verdict.passes or (can_wait and not verdict.is_overdue(seconds)):
                     continue
             margin = self._check.margin(picture, head.box)
             self._ration.count(verdict, margin, seconds)

@@ -34,7 +34,8 @@ def by_place(faces):
     return sorted(faces, key=lambda face: (face.landmarks["nose"].y // EDGE, face.box[0]))
 
 
-def test_each_face_costs_one_pass_and_keeps_its_track_and_its_points(analyzer, two_sheep):
+@pytest.mark.parametrize("fps", [FPS, 0.6])
+def test_each_face_costs_one_pass_and_keeps_its_track_and_its_points(analyzer, two_sheep, fps):
     inputs, counting = Counter(), copy(analyzer)
 
     def counted(name, net):
@@ -46,9 +47,9 @@ def test_each_face_costs_one_pass_and_keeps_its_track_and_its_points(analyzer, t
     tracks = [face.track for face in by_place(follow(flock(two_sheep, 0), 0))]
     inputs.clear()
     for index in range(1, 13):
-        faces = by_place(follow(image := flock(two_sheep, index), index / FPS))
+        faces = by_place(follow(image := flock(two_sheep, index), index / fps))
         assert [face.track for face in faces] == tracks and len(faces) == FACES
-    assert 12 * FACES <= inputs["pose"] <= 1.2 * 12 * FACES and inputs["species"] <= 1
+    assert 12 * FACES <= inputs["pose"] <= 1.2 * 12 * FACES and inputs["species"] <= 1 + 4 / fps
     for face, alone in zip(faces, by_place(analyzer.analyze(image)), strict=True):
         assert np.linalg.norm(points(face) - points(alone), axis=1).mean() < 0.02 * alone.box[2]
 

@@ -104,10 +104,14 @@ def test_a_flock_is_reported_at_once_and_its_checks_are_rationed():
     assert [len(heads) for heads in reported] == list(range(1, 31)) and checked == [0, 1, 2, 3]
 
 
-@pytest.mark.parametrize(("quick", "fps"), [(None, 5), ({}, 0.5)])
-def test_without_a_quick_net_or_at_a_slow_camera_every_head_is_checked_first(quick, fps):
+@pytest.mark.parametrize(("quick", "fps"), [(None, 5), ({}, 0.1)])
+def test_without_a_quick_net_or_in_a_time_lapse_every_head_is_checked_first(quick, fps):
     reported, checked = parade({9: -4}, quick, fps=fps)
     assert set(checked) == set(range(30)) and not any(9 in heads for heads in reported)
+
+
+def test_a_device_that_falls_behind_gets_no_more_checks_for_that():
+    assert len(parade({}, {}, frames=12, fps=0.6)[1]) <= 3 + 12 / 0.6 / 3
 
 
 def test_a_dog_in_a_flock_is_not_reported_and_ends_the_rationing():
