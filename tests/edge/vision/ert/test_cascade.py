@@ -112,6 +112,8 @@ def test_a_wild_start_reads_no_pixel(wild):
 )
 def test_the_yaw_picks_a_partition_and_a_left_turn_is_mirrored(yaw, step):
     class Nudge(int):
+        normalise = True
+
         def refine(self, grey, start):
             return start + np.array([self, 0])
 
