@@ -6,6 +6,7 @@ import socket
 import tempfile
 import time
 from contextlib import nullcontext, suppress
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -154,7 +155,8 @@ def test_while_all_is_well_it_writes_nothing(barn):
     subscriber = barn.open_broker()
     barn.start_daemon(pen=PEN)
     subscriber.wait_for_more("pen/faces", 3)
-    log, files = barn.log, {f: f.read_bytes() for f in (barn.folder / "state").iterdir()}
+    paths = filter(Path.is_file, (barn.folder / "state").rglob("*"))
+    log, files = barn.log, {file: file.read_bytes() for file in paths}
     subscriber.wait_for_more("pen/faces", 20)
     assert files and {file: file.read_bytes() for file in files} == files and barn.log == log
 
