@@ -69,9 +69,8 @@ def _exported(
     net, images = torch.nn.Sequential(features, decoder).eval(), torch.from_numpy(crop)
     graph = export_graph(net, images, None, ["sheep"])
     with torch.no_grad():
-        return stored_as_int8(graph, {f"0.{name}" for name in features.rounded}), net(
-            images
-        ).numpy()
+        output = net(images).numpy()
+    return stored_as_int8(graph, {f"0.{name}" for name in features.rounded}), output
 
 
 def _read(file: Path) -> tuple[dict[str, torch.nn.Module], dict[str, float]]:

@@ -20,6 +20,7 @@ class _Launcher(NamedTuple):
     """Runs the engine on one shape of input."""
 
     context: Any
+    """Held so that it outlives the CUDA graph that was captured from it."""
     launch: Callable[[], None]
     output_shapes: dict[str, tuple[int, ...]]
 

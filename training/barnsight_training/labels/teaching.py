@@ -54,7 +54,7 @@ def _lessons(teacher: Pipeline, photo: Photo, inferred: Array) -> list[Entry]:
         for head in photo.heads_without_points
         if not head.faceless and long_edge(head.box) >= _MIN_FACE_PIXELS
     ]
-    heads = predict(teacher.pose, photo.image, boxes, flip=True) if boxes else []
+    heads = predict(teacher.pose, photo.image, boxes, flip=True)
     return [
         _face(teacher.align(photo.image, head), inferred)
         for box, head in zip(boxes, heads, strict=True)

@@ -9,7 +9,6 @@ from barnsight.arrays import Array, Box, Image
 from barnsight.bundle.landmarks import MIRROR_ORDER
 from barnsight.bundle.nets import CROP_PIXELS, MAX_BATCH, Net
 from barnsight.vision.angles import Pose
-from barnsight.vision.boxes import centre, extent
 from barnsight.vision.crops import Window
 from barnsight.vision.detection import Detection
 from barnsight.vision.picture import Pixels
@@ -26,11 +25,9 @@ def predict(
 
     Where `flip` says so, a crop is averaged with its mirror image, whose errors partly cancel.
     """
-    if not len(boxes := np.array(list(boxes), float)):
+    if not (windows := [Window.on_face(box, CROP_FACE_PIXELS, CROP_PIXELS) for box in boxes]):
         return []
-    middles, scales = centre(boxes), CROP_FACE_PIXELS / np.maximum(extent(boxes).max(axis=1), 1)
-    views = zip(middles, scales.tolist(), strict=True)
-    crops = [Window(middle, scale, CROP_PIXELS).cut(image) for middle, scale in views]
+    crops = [window.cut(image) for window in windows]
     flipped = np.flatnonzero(np.broadcast_to(flip, len(crops)))
     outputs = _run(net, crops + [cv2.flip(crops[index], 1) for index in flipped])
     outputs["points"] -= (CROP_PIXELS - 1) / 2
@@ -38,6 +35,7 @@ def predict(
         mirrored = _unmirrored({name: values[len(crops) :] for name, values in outputs.items()})
         for name, values in outputs.items():
             values[flipped] = (values[flipped] + mirrored[name]) / 2
+    scales, middles = np.array([w.scale for w in windows]), np.array([w.middle for w in windows])
     points = outputs["points"][: len(crops)] / scales[:, None, None] + middles[:, None]
     face_scores, poses = outputs["score"].tolist(), outputs["angles"].tolist()
     scores = outputs.get("head", outputs["score"]).tolist()  # before format 4, all heads are faces

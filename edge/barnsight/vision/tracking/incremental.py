@@ -64,8 +64,10 @@ class IncrementalDetector:
         """Return where new heads may be, outside the `taken` boxes."""
         boxes, pipeline = NO_BOXES, self._pipeline
         if (regions := self._scheduler.next_search(picture, seconds, taken, busy)) is not None:
-            found = propose(pipeline.detector, picture[:, :], pipeline.min_proposal_score, regions)
-            boxes, scores = (part[apart_from(found[0], taken, drop_nested=True)] for part in found)
+            min_score = pipeline.min_proposal_score
+            boxes, scores = propose(pipeline.detector, picture[:, :], min_score, regions)
+            is_new = apart_from(boxes, taken, drop_nested=True)
+            boxes, scores = boxes[is_new], scores[is_new]
             if busy:
                 count = np.count_nonzero(scores >= _STRONG_PROPOSAL_SCORE) + _BUSY_FAINT_PROPOSALS
                 boxes, put_off = np.split(boxes, [count])

@@ -38,10 +38,8 @@ class CoarseFlow:
         ends, found, errors = cv2.calcOpticalFlowPyrLK(
             before, now, starts.astype(np.float32), None, **_FLOW
         )
-        shifts, errors = (
-            np.where(found, (ends - starts) / scale, 0),
-            np.where(found, errors, np.inf),
-        )
+        shifts = np.where(found, (ends - starts) / scale, 0)
+        errors = np.where(found, errors, np.inf)
         return [
             (replace(head, points=head.points + shift), error)
             for head, shift, error in zip(heads, shifts, errors.ravel().tolist(), strict=True)

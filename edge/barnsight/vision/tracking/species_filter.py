@@ -135,9 +135,8 @@ class SpeciesFilter:
         """Judge a head that waits for its first check, unless that is needless or hopeless."""
         is_due = not (verdict.checks or verdict.passes) and seconds >= verdict.quick_due
         if self._check.quick and is_due and head.score >= _MIN_QUICK_SCORE:
-            verdict.quick_margin = self._check.quick.margin(picture, head.box) + log_odds(
-                head.score
-            )
+            margin = self._check.quick.margin(picture, head.box)
+            verdict.quick_margin = margin + log_odds(head.score)
             verdict.quick_due = seconds + _QUICK_WAIT_SECONDS
 
     def _verdict(self, picture: Picture, track: int, head: Detection, seconds: float) -> _Verdict:
