@@ -29,15 +29,15 @@ def draw_marks(image: Image, heads: Sequence[Head], scale: float = 1.0) -> Image
     return canvas
 
 
-def draw_heads(image: Image, heads: Sequence[Head], scale: float = 1.0) -> Image:
+def draw_heads(image: Image, heads: Sequence[Head]) -> Image:
     """Return a copy with those marks, and captions."""
-    canvas, faces = draw_marks(image, heads, scale), faces_of(heads)
-    captions = Captions(canvas, (scale * _outline(head) for head in heads))
+    canvas, faces = draw_marks(image, heads), faces_of(heads)
+    captions = Captions(canvas, map(_outline, heads))
     # An ear's angle goes first, since it must stay near its ear.
     for face in faces:
-        _write_ear_angles(captions, face, scale)
+        _write_ear_angles(captions, face)
     for head in heads:
-        _write_track_and_pose(captions, head, scale)
+        _write_track_and_pose(captions, head)
     return canvas
 
 
@@ -93,15 +93,15 @@ def _ear_captions(face: Face) -> dict[str, str]:
     }
 
 
-def _write_ear_angles(captions: Captions, face: Face, scale: float) -> None:
-    edge = scale * max(face.box[2:])
+def _write_ear_angles(captions: Captions, face: Face) -> None:
+    edge = max(face.box[2:])
     for side, text in _ear_captions(face).items():
-        captions.write(text, _place(face, f"{side}_ear_tip", scale), edge, _font_size(edge), _EAR)
+        captions.write(text, _place(face, f"{side}_ear_tip"), edge, _font_size(edge), _EAR)
 
 
-def _write_track_and_pose(captions: Captions, head: Head, scale: float) -> None:
+def _write_track_and_pose(captions: Captions, head: Head) -> None:
     """Write the track and the pose, or the track alone where a crowd leaves no room for both."""
-    x, y, width, height = scale * np.array(head.box)
+    x, y, width, height = head.box
     edge, above = max(width, height), np.array([x + width / 2, y])
     texts = [] if head.track is None else [f"#{head.track}"]
     if head.face:
@@ -120,7 +120,7 @@ def _font_size(face_pixels: float) -> float:
     return max(0.38, face_pixels / 450)
 
 
-def _place(face: Face, landmark: str, scale: float) -> Array:
+def _place(face: Face, landmark: str, scale: float = 1.0) -> Array:
     return scale * np.array(face.landmarks[landmark][:2])
 
 

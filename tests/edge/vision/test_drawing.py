@@ -5,7 +5,7 @@ import pytest
 
 from barnsight import Ear
 from barnsight.vision.captions import Captions
-from barnsight.vision.drawing import draw_heads
+from barnsight.vision.drawing import draw_heads, draw_marks
 from tests.support.faces import head_at, head_with
 
 WHITE, CYAN, CAPTION = (255, 255, 255), (255, 255, 0), (30, 30, 30)
@@ -46,8 +46,8 @@ def test_only_a_measured_ear_gets_a_line_and_a_caption(analyzer, two_sheep):
 @pytest.mark.parametrize("track", [None, 7])
 def test_a_head_without_a_face_is_an_empty_yellow_box_with_its_track(track):
     black = np.zeros((200, 200, 3), np.uint8)
-    drawn = draw_heads(black, [head_at(track, 200, 200, 160, faceless=True)], scale=0.5)
+    drawn = draw_heads(black, [head_at(track, 100, 100, 80, faceless=True)])
     blue, green, red = drawn[100, 60]
     assert blue == 0 and min(green, red) > 150 and not drawn[80:137, 64:137].any()
     assert (drawn == CAPTION).all(axis=2).any() == bool(track) and not black.any()
-    assert draw_heads(black, [head_at(track, 200, 200, 160)], scale=0.5)[100, 60].min() > 150
+    assert draw_marks(black, [head_at(track, 200, 200, 160)], scale=0.5)[100, 60].min() > 150

@@ -22,10 +22,11 @@ from barnsight.vision.pipeline import Pipeline
 from barnsight_training.labels.coco import Entry, as_keypoints
 from barnsight_training.labels.labelled import HIDDEN, UNLABELLED, VISIBLE, Photo
 
+_FACE, _UNCLEAR_HEAD, _CROWD = 1, 2, 3
 _CATEGORIES = [
-    {"id": 1, "name": "sheep_face", "keypoints": LANDMARKS},
-    {"id": 2, "name": "unclear_head"},
-    {"id": 3, "name": "crowd"},
+    {"id": _FACE, "name": "sheep_face", "keypoints": LANDMARKS},
+    {"id": _UNCLEAR_HEAD, "name": "unclear_head"},
+    {"id": _CROWD, "name": "crowd"},
 ]
 _MIN_FACE_PIXELS = 28
 # A teacher's doubtful points would only add noise, so such a face becomes a plain box.
@@ -36,7 +37,7 @@ _DOUBTFUL_SCORE = 0.3
 
 def write_lessons(teacher: Analyzer, photos: list[Photo], data: Path, out: Path) -> int:
     """Write COCO labels for the photos without any, and points for boxed heads. Count them."""
-    inferred = np.isin(LANDMARKS, teacher.bundle.manifest.inferred)
+    inferred = _inferred_by(teacher)
     lessons = {p: _lessons(teacher.pipeline, p, inferred) for p in counted(photos, "Teaching")}
     return _write({p: found for p, found in lessons.items() if found}, teacher, data, out)
 
@@ -59,14 +60,14 @@ def write_all_heads(teacher: Analyzer, photos: list[Photo], out: Path) -> None:
 
 def _all_heads(teacher: Analyzer, image: Image) -> list[Entry]:
     """Label the heads that the teacher reports, and mark as unknown those that it half sees."""
-    pipeline, inferred = teacher.pipeline, np.isin(LANDMARKS, teacher.bundle.manifest.inferred)
+    pipeline, inferred = teacher.pipeline, _inferred_by(teacher)
     labels = []
     for head in replace(pipeline, min_head_score=_DOUBTFUL_SCORE, species=None).heads(image):
         is_sheep = not pipeline.species or pipeline.species.margin(image, head.box) >= 0
         if is_sheep and head.score >= pipeline.min_head_score:
             labels.append(_face(head, inferred) if _is_clear(head) else _box(head))
         else:
-            labels.append(_box(head) | {"category_id": 3})
+            labels.append(_box(head) | {"category_id": _CROWD})
     return labels
 
 
@@ -101,6 +102,10 @@ def _lessons(teacher: Pipeline, photo: Photo, inferred: Array) -> list[Entry]:
     ]
 
 
+def _inferred_by(teacher: Analyzer) -> Array:
+    return np.isin(LANDMARKS, teacher.bundle.manifest.inferred)
+
+
 def _is_clear(head: Detection) -> bool:
     sure_points = int(np.sum(head.confidences[:CORE] >= _SURE))
     is_large = long_edge(head.box) >= _MIN_FACE_PIXELS
@@ -110,8 +115,11 @@ def _is_clear(head: Detection) -> bool:
 def _face(head: Detection, inferred: Array) -> Entry:
     """Return the face's annotation. Points that the teacher only infers are no labels."""
     flags = np.select([inferred, head.confidences >= _SURE], [UNLABELLED, VISIBLE], HIDDEN)
-    return {"category_id": 1, "keypoints": as_keypoints(head.points, flags)}
+    return {"category_id": _FACE, "keypoints": as_keypoints(head.points, flags)}
 
 
 def _box(head: Detection) -> Entry:
-    return {"category_id": 2, "bbox": [round(pixels, 1) for pixels in head.corner_and_size]}
+    return {
+        "category_id": _UNCLEAR_HEAD,
+        "bbox": [round(pixels, 1) for pixels in head.corner_and_size],
+    }
