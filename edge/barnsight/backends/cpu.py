@@ -57,6 +57,8 @@ class OnnxNet:
         options.enable_mem_pattern = False
         if b"QuantizeLinear" not in model:  # it computes in floats: widen any int8 weights once
             options.add_session_config_entry("session.disable_quant_qdq", "1")
+        if b"DynamicQuantizeMatMul" in model:  # a transformer, whose rounding to INT8 errs far more
+            options.add_session_config_entry("optimization.enable_gelu_approximation", "1")
         # Without VNNI, its faster sums of 8-bit weights would overflow.
         if not (seven_bit_weights or "_vnni" in cpu_features()):
             options.add_session_config_entry("session.x64quantprecision", "1")

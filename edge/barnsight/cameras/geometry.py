@@ -65,7 +65,8 @@ class Geometry:
 
 def turned(image: Image, clockwise_degrees: int) -> Image:
     """Return an image turned by a multiple of 90 degrees."""
-    return np.ascontiguousarray(np.rot90(image, -clockwise_degrees // 90))
+    turns = -clockwise_degrees // 90
+    return np.ascontiguousarray(np.rot90(image, turns)) if turns else image
 
 
 def _undo_halving(size: Size) -> Size:

@@ -101,9 +101,9 @@ class Observer:
             self._quality_due = moment.monotonic + _QUALITY_SECONDS
             image = picture[:, :]
             quality = Quality(is_colourless(image), sharpness(image))
-        # Landmarks are most of a face's memory, and visits do not need them.
-        light = [replace(h, face=h.face and replace(h.face, landmarks={})) for h in heads]
-        self._held.append(_HeldFrame(moment, light, quality))
+        # Where frames pile up, landmarks would be most of their memory. Visits do not need them.
+        held = [_without_landmarks(head) for head in heads] if self._held else heads
+        self._held.append(_HeldFrame(moment, held, quality))
         self._held_tracks.update(head.track for head in heads)
         if self._crops:
             self._crops.consider(picture, heads)
@@ -152,3 +152,7 @@ class Observer:
             crop = self._crops.keep(part.track) if self._crops and part.end_reason else None
             events.append(VisitPartEnded(moment, part, crop))
         return events
+
+
+def _without_landmarks(head: Head) -> Head:
+    return replace(head, face=head.face and replace(head.face, landmarks={}))

@@ -43,12 +43,15 @@ class PixelSample:
 
     def has_moved_from(self, earlier: "PixelSample", heads: list[Head]) -> bool:
         """Return whether more has changed than a clock would, or most of one of these heads."""
+        changes = cv2.absdiff(self._cells, earlier._cells)
+        by_row = changes.max(axis=1)
+        if np.count_nonzero(by_row > _MAX_MOVEMENT) > _CLOCK_SHARE * len(by_row):
+            return True  # at any level of detail, which is slow to judge
         threshold = min(max(earlier._detail * 2, _MIN_MOVEMENT), _MAX_MOVEMENT)
-        changed = cv2.absdiff(self._cells, earlier._cells) > threshold
-        share = changed.any(axis=1).mean()
+        share = np.count_nonzero(by_row > threshold) / len(by_row)
         if share == 0 or share > _CLOCK_SHARE:
             return bool(share)
-        return any(self._covers_head(changed, head) for head in heads)
+        return any(self._covers_head(changes > threshold, head) for head in heads)
 
     def differs_by_noise_from(self, earlier: "PixelSample") -> bool:
         """Return whether the pixels differ all over, by more than compression alone explains."""

@@ -42,10 +42,9 @@ class Window:
         turn, (x, y) = math.radians(self.clockwise_degrees), self.middle.tolist()
         cos, sin = self.scale * math.cos(turn), self.scale * math.sin(turn)
         flip, half = -1 if self.mirrored else 1, (self.pixels - 1) / 2
-        rows = ((flip * cos, -sin), (flip * sin, cos))
-        return np.array(
-            [(a * step, b * step, half + a * (left - x) + b * (top - y)) for a, b in rows]
-        )
+        a, b, c, d = flip * cos, -sin, flip * sin, cos
+        across, down = half + a * (left - x) + b * (top - y), half + c * (left - x) + d * (top - y)
+        return np.array(((a * step, b * step, across), (c * step, d * step, down)))
 
     def from_image(self, points: Points) -> Points:
         return points @ self.matrix[:, :2].T + self.matrix[:, 2]
@@ -74,9 +73,11 @@ class Window:
         return cv2.warpAffine(region, matrix, (edge, edge), borderValue=(OUTSIDE_GREY,) * 3)
 
 
-def slices_around(middle: Array, reach: float) -> list[slice]:
+def slices_around(middle: Array, reach: float) -> tuple[slice, slice]:
     """Return the columns and the rows of an image that lie within reach of a point."""
-    return [slice(max(0, int(at - reach)), max(0, int(at + reach))) for at in middle.tolist()]
+    x, y = middle.tolist()
+    columns = slice(max(0, int(x - reach)), max(0, int(x + reach)))
+    return columns, slice(max(0, int(y - reach)), max(0, int(y + reach)))
 
 
 def shrink(image: Image, width: int, height: int) -> Image:

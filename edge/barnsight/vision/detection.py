@@ -32,6 +32,12 @@ class Detection:
         xs, ys = self.points[:CORE].T.tolist()  # for so few, Python is quicker than NumPy
         return np.array([min(xs), min(ys), max(xs), max(ys)])
 
+    def moved(self, points: Points, pose: Pose | None = None) -> "Detection":
+        """Return a copy with these points. It is made so often that `replace` would be slow."""
+        return Detection(
+            self.score, pose or self.pose, points, self.confidences, self.face_score, self.has_face
+        )
+
     @property
     def corner_and_size(self) -> tuple[float, float, float, float]:
         left, top, right, bottom = self.box.tolist()

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
@@ -40,15 +40,13 @@ class Aligner:
         if all(cascade.normalise for cascade in self.partitions):
             image = getattr(image, "grey", image)
         crop, start = grey(window.cut(image)), window.from_image(head.points)
-        points = sum(
-            share * _refine(cascade, crop, start, mirrored=side < 0)
-            for side in (1, -1)
-            for share, cascade in zip(
-                self._shares(side * head.pose.yaw), self.partitions, strict=True
-            )
-            if share > 0
-        )
-        return replace(head, points=window.to_image(np.asarray(points)))
+        yaw, points = head.pose.yaw, np.zeros_like(start)
+        for mirrored in (False, True) if abs(yaw) < _BLEND_DEGREES / 2 else (yaw < 0,):
+            shares = self._shares(-yaw if mirrored else yaw)
+            for share, cascade in zip(shares, self.partitions, strict=True):
+                if share > 0:
+                    points += share * _refine(cascade, crop, start, mirrored)
+        return head.moved(window.to_image(points))
 
     def _shares(self, yaw: float) -> list[float]:
         """Return each partition's share of a window of yaws around this one."""
@@ -65,4 +63,6 @@ def _refine(cascade: Cascade, crop: Array, start: Points, mirrored: bool) -> Poi
 
 
 def _mirror(points: Points) -> Points:
-    return (points * [-1, 1] + [ERT_PIXELS - 1, 0])[MIRROR_ORDER]
+    mirrored = points.take(MIRROR_ORDER, axis=0)
+    mirrored[:, 0] = ERT_PIXELS - 1 - mirrored[:, 0]
+    return mirrored

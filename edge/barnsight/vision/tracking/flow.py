@@ -74,4 +74,4 @@ class FlowTemplate:
             clockwise_degrees=self.window.clockwise_degrees - degrees,
         )
         points, pose = window.to_image(self.points), self.head.pose.turned(degrees)
-        return replace(self, window=window, head=replace(self.head, points=points, pose=pose))
+        return replace(self, window=window, head=self.head.moved(points, pose))

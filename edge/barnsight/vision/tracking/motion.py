@@ -1,7 +1,5 @@
 """Estimates roughly where heads have gone since the last frame, however they have changed."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
@@ -41,7 +39,7 @@ class CoarseFlow:
         shifts = np.where(found, (ends - starts) / scale, 0)
         errors = np.where(found, errors, np.inf)
         return [
-            (replace(head, points=head.points + shift), error)
+            (head.moved(head.points + shift), error)
             for head, shift, error in zip(heads, shifts, errors.ravel().tolist(), strict=True)
         ]
 

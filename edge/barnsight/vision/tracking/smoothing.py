@@ -1,7 +1,7 @@
 """Steadies a face along its track: noise is averaged away, and real movement passes at once."""
 
 import math
-from dataclasses import replace
+from statistics import median_high
 
 import numpy as np
 
@@ -14,6 +14,7 @@ _TIME_CONSTANT_SECONDS = 1.0
 _FACE_SHIFT = 0.012
 _POINT_SHIFT, _UNSURE_POINT_SHIFT = 0.04, 0.15
 _TURN_DEGREES = 4.0
+_NEGLIGIBLE_WEIGHT = 0.01
 
 
 def smooth(before: Detection, now: Detection, elapsed_seconds: float) -> Detection:
@@ -26,9 +27,11 @@ def smooth(before: Detection, now: Detection, elapsed_seconds: float) -> Detecti
     shifts = now.points - before.points
     edge = max(long_edge(now.box), 1.0)
     # Noise cancels over the whole face, so a much smaller median shift is real.
-    median_shift = math.hypot(*np.sort(shifts, axis=0)[len(shifts) // 2].tolist())
+    median_shift = math.hypot(*map(median_high, shifts.T.tolist()))
     weight *= math.exp(-((median_shift / (_FACE_SHIFT * edge)) ** 2))
+    if weight < _NEGLIGIBLE_WEIGHT:
+        return now.moved(now.points, Pose(*angles))
     noise = _UNSURE_POINT_SHIFT + (_POINT_SHIFT - _UNSURE_POINT_SHIFT) * now.confidences
     movement = np.square(np.hypot(*shifts.T) / (noise * edge))
     points = now.points - shifts * (weight * np.exp(-movement))[:, None]
-    return replace(now, points=points, pose=Pose(*angles))
+    return now.moved(points, Pose(*angles))
