@@ -64,7 +64,7 @@ class Follower:
         self._seconds = seconds
         heads = self._detector.heads(picture, seconds)
         if is_masked:
-            heads = [h for h in heads if not is_masked(h.place, picture.shape)]
+            heads = {key: h for key, h in heads.items() if not is_masked(h.place, picture.shape)}
         tracked = self._tracker.update(heads, seconds)
         sheep = self._species.update(picture, tracked, seconds) if self._species else tracked
         return [

@@ -25,6 +25,11 @@ def box_from_corner(corner_and_size: Sequence[float]) -> Box:
     return np.array([x, y, x + width, y + height])
 
 
+def scaled(box: Box, factor: float) -> Box:
+    """Return the box made that many times as large, around the same middle."""
+    return box_at(centre(box), factor * extent(box))
+
+
 def centre(box: Box) -> Array:
     return (box[..., :2] + box[..., 2:]) / 2
 

@@ -26,13 +26,13 @@ def play(scene, seconds, fps=5):
 
 
 def tracked(places):
-    tracker = Tracker(itertools.count(1))
+    tracker, lineages = Tracker(itertools.count(1)), itertools.count()
 
     def scene(now):
         heads = [Detection(1, Pose(0, 0, 0), SHAPE + place, np.ones(25)) for place in places(now)]
         return [
             Head.of(head, (), track, frame_shape=(1080, 1920))
-            for track, head in tracker.update(heads, now)
+            for track, head in tracker.update({next(lineages): head for head in heads}, now)
         ]
 
     return scene

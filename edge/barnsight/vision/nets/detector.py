@@ -7,7 +7,7 @@ import numpy as np
 
 from barnsight.arrays import Array, Image
 from barnsight.bundle.nets import INPUT_MULTIPLE, MAX_INPUT_PIXELS, OUTSIDE_GREY, Net
-from barnsight.vision.boxes import area, box_at, intersection, non_max_suppression
+from barnsight.vision.boxes import area, box_at, extent, intersection, non_max_suppression
 from barnsight.vision.crops import shrink
 
 CELL_PIXELS = 8
@@ -17,23 +17,31 @@ FACE_PIXELS = (18, 112)
 
 _FIRST_SCALE = 0.6
 _LEVEL_STEP = 4
+# An upper level's boxes under this many of its pixels are mostly wool, or faces that the level
+# below finds too.
+_DOUBTFUL_PIXELS, _DOUBTFUL_SHARE = 28, 0.3
+# Of the picture's shorter edge. A larger face would hide a flock.
+_SPARING_SHARE = 2 / 3
 # In a level's pixels. A face that reaches further from a region is found on the next level.
 _CONTEXT_PIXELS = 48
 
 
 def propose(
-    net: Net, image: Image, min_score: float, regions: Array | None = None
+    net: Net, image: Image, min_score: float, regions: Array | None = None, sparing: bool = False
 ) -> tuple[Array, Array]:
     """Return boxes (n, 4) in the image's pixels and their scores (n,), best first.
 
     Given `regions`, which are boxes too, it looks only for faces that touch one.
+    A `sparing` search, as among a flock, leaves out huge faces and scores doubtful boxes lower.
     """
     found = []
-    for level in _pyramid(image):
+    for number, level in enumerate(_pyramid(image, _SPARING_SHARE if sparing else 1)):
         to_full = np.tile(np.divide(image.shape[:2], level.shape[:2])[::-1], 2)
         wanted = None if regions is None else regions / to_full
         for left, top, right, bottom in _search_boxes(level, wanted):
             boxes, scores = _detect(net, level[top:bottom, left:right], min_score)
+            if sparing and number:
+                scores[extent(boxes).max(axis=1) < _DOUBTFUL_PIXELS] *= _DOUBTFUL_SHARE
             found.append(((boxes + np.tile([left, top], 2)) * to_full - 0.5, scores))
     boxes, scores = (np.concatenate(part) for part in zip(*found, strict=True))
     if regions is not None:
@@ -63,13 +71,14 @@ def _search_boxes(level: Image, regions: Array | None) -> list[list[int]]:
     return (INPUT_MULTIPLE * min(around_all, parts, key=lambda boxes: area(boxes).sum())).tolist()
 
 
-def _pyramid(image: Image) -> Iterator[Image]:
+def _pyramid(image: Image, share: float) -> Iterator[Image]:
+    """Yield ever smaller copies, until the net could find a face that spans that share of one."""
     scale = min(_FIRST_SCALE, MAX_INPUT_PIXELS / max(image.shape[:2]))
     while True:
         height, width = (max(1, round(edge * scale)) for edge in image.shape[:2])
         image = shrink(image, width, height)
         yield image
-        if min(height, width) <= FACE_PIXELS[1]:
+        if share * min(height, width) <= FACE_PIXELS[1]:
             return
         scale = 1 / _LEVEL_STEP
 

@@ -1,41 +1,36 @@
 """Finds the heads in one camera's frames with as little work as will do."""
 
+import itertools
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
 from barnsight.arrays import Array
-from barnsight.vision.boxes import NO_BOXES, apart_from, iou, non_max_suppression
+from barnsight.vision.boxes import NO_BOXES, apart_from, non_max_suppression
 from barnsight.vision.detection import Detection, boxes_of
 from barnsight.vision.nets.detector import propose
-from barnsight.vision.nets.pose import predict
-from barnsight.vision.picture import Picture, Pixels
-from barnsight.vision.pipeline import CENTRED_IOU, FIRST_PASS_SCORE, Pipeline, within_limit
-from barnsight.vision.tracking.carrying import HeadCarrier, KnownHead
+from barnsight.vision.picture import Picture
+from barnsight.vision.pipeline import Pipeline, within_limit
+from barnsight.vision.tracking.carrying import HeadCarrier
 from barnsight.vision.tracking.flow import FlowTemplate
-from barnsight.vision.tracking.near_misses import NearMissRetries, with_lower_odds
+from barnsight.vision.tracking.known_head import KnownHead, are_as_expected, known_boxes
+from barnsight.vision.tracking.measuring import measure, min_score
+from barnsight.vision.tracking.near_misses import NearMissRetries
 from barnsight.vision.tracking.search_scheduler import SearchScheduler
 from barnsight.vision.tracking.tracker import OUTAGE_SECONDS
 
 # A frame is busy if more heads than this have changed, and so are those that follow this soon.
 # The time since the last frame must not count, or a device that falls behind would get more work.
 _CALM_HEADS, _BUSY_SECONDS = 3, 0.7
-# In a busy frame: the overlap at which a crop counts as centred, and how many times a head's
-# odds may be too low for it to get a second pass if not.
-_BUSY_CENTRED_IOU, _BUSY_RETRY_ODDS = 0.65, 3
 # Faint proposals are many and seldom heads, so a busy frame tries only the best few.
 _STRONG_PROPOSAL_SCORE, _BUSY_FAINT_PROPOSALS = 0.3, 2
-# Noise or a poor view must not lose a known head, so its odds may fall this many times.
-_KNOWN_ODDS = 4
 
 
 class IncrementalDetector:
     """Finds the heads in frames of one size, which it is given in order.
 
     Optical flow carries the known heads, the pose net measures those that are due, and the
-    detector searches where the `SearchScheduler` says. A calm frame's heads are measured as in a
-    photo. A busy frame's get one pass each, unless their crop turns out to be off centre.
+    detector searches where the `SearchScheduler` says.
     """
 
     def __init__(self, pipeline: Pipeline, shape: tuple[int, ...]) -> None:
@@ -43,29 +38,30 @@ class IncrementalDetector:
         self._carrier = HeadCarrier()
         self._scheduler = SearchScheduler(shape)
         self._near_misses = NearMissRetries(pipeline.min_head_score)
+        self._lineages = itertools.count()
         self._known: list[KnownHead] = []
         self._seconds = self._busy_until = -math.inf
 
-    def heads(self, picture: Picture, seconds: float) -> list[Detection]:
-        """Return the heads in the frame taken at that time, the surest first."""
+    def heads(self, picture: Picture, seconds: float) -> dict[int, Detection]:
+        """Return the heads in the frame taken at that time by lineage, the surest first."""
         known = self._carrier.carried(self._known, picture.grey, seconds)
         is_time_lapse = seconds - self._seconds > OUTAGE_SECONDS
         if not is_time_lapse and sum(not each.template for each in known) > _CALM_HEADS:
             self._busy_until = seconds + _BUSY_SECONDS
         busy = seconds < self._busy_until
-        proposals = self._proposals(picture, seconds, _boxes(known), busy)
+        proposals = self._proposals(picture, seconds, known_boxes(known), busy)
         if len(proposals) or any(each.is_due for each in known):
             known = self._updated(picture, seconds, known, proposals, busy)
         self._seconds = seconds
         self._known = sorted(known, key=lambda each: -each.head.score)
-        return [each.head for each in self._known]
+        return {each.lineage: each.head for each in self._known}
 
     def _proposals(self, picture: Picture, seconds: float, taken: Array, busy: bool) -> Array:
         """Return where new heads may be, outside the `taken` boxes."""
         boxes, pipeline = NO_BOXES, self._pipeline
         if (regions := self._scheduler.next_search(picture, seconds, taken, busy)) is not None:
-            min_score = pipeline.min_proposal_score
-            boxes, scores = propose(pipeline.detector, picture[:, :], min_score, regions)
+            image, lowest = picture[:, :], pipeline.min_proposal_score
+            boxes, scores = propose(pipeline.detector, image, lowest, regions, sparing=busy)
             is_new = apart_from(boxes, taken, drop_nested=True)
             boxes, scores = boxes[is_new], scores[is_new]
             if busy:
@@ -81,57 +77,23 @@ class IncrementalDetector:
     ) -> list[KnownHead]:
         """Return the heads that are known once those due, and the proposals, are measured."""
         due, kept = [k for k in known if k.is_due], [k for k in known if not k.is_due]
+        found = measure(self._pipeline, picture, due, proposals, known_boxes(kept), busy)
+        places = boxes_of([head or each.head for head, each in zip(found, due, strict=False)])
+        as_expected = are_as_expected(places, known_boxes(due + kept))
         lost, rejected = [], []
-        # Many crops cost less from a frame that is converted to colour as a whole.
-        image = picture[:, :] if busy else picture
-        for head, before in self._measure(image, due, proposals, _boxes(kept), busy):
-            if head and head.score >= self._min_score(before):
-                head = self._pipeline.measured(picture, head)
-                restless = busy and (not before or before.is_restless)
-                template = None if restless else FlowTemplate.of(picture.grey, head)
-                kept.append(KnownHead(head, seconds, template))
+        for head, before, is_same in itertools.zip_longest(found, due, as_expected):
+            if not head or head.score < min_score(self._pipeline, is_known=bool(before)):
+                lost += [before] if before else []
+                rejected += [head] if head else []
                 continue
-            lost += [before] if before else []
-            rejected += [head] if head else []
-        scores = np.array([each.head.score for each in kept])
-        surest_first = non_max_suppression(_boxes(kept), scores, drop_nested=True)
-        kept = within_limit([kept[index] for index in surest_first])
-        self._scheduler.invalidate(_boxes(lost))
-        self._near_misses.update([] if busy else rejected, _boxes(kept), seconds)
-        return kept
-
-    def _measure(
-        self, image: Pixels, due: list[KnownHead], proposals: Array, taken: Array, busy: bool
-    ) -> list[tuple[Detection | None, KnownHead | None]]:
-        """Run the pose net. Return what each crop holds, if anything new, and what it held."""
-        befores = [*due, *[None] * len(proposals)]
-        boxes, is_known = np.vstack([_boxes(due), proposals]), np.arange(len(befores)) < len(due)
-        flip = [bool(before and (before.template or not busy)) for before in befores]
-        heads = predict(self._pipeline.pose, image, boxes, flip)
-        found, scores = boxes_of(heads), np.array([head.score for head in heads])
-        min_scores = np.array([self._min_score(before) for before in befores])
-        if busy:
-            settled = iou(boxes, found) > _BUSY_CENTRED_IOU
-            promising = scores >= with_lower_odds(min_scores, _BUSY_RETRY_ODDS)
-        else:
-            settled = is_known & (iou(boxes, found) > CENTRED_IOU)
-            promising = scores >= FIRST_PASS_SCORE
-        results = {index: heads[index] for index in np.flatnonzero(settled).tolist()}
-        if len(again := np.flatnonzero(promising & ~settled)):
-            taken = np.vstack([taken, found[settled & (scores >= min_scores)]])
-            again = again[apart_from(found[again], taken)]
-            again = again[non_max_suppression(found[again], scores[again], drop_nested=True)]
-            results |= zip(again.tolist(), self._again(image, found[again], busy), strict=True)
-        return [(results.get(index), before) for index, before in enumerate(befores)]
-
-    def _again(self, image: Pixels, boxes: Array, busy: bool) -> list[Detection]:
-        if busy:
-            return predict(self._pipeline.pose, image, boxes)
-        return self._pipeline.measure_closely(image, boxes)
-
-    def _min_score(self, before: KnownHead | None) -> float:
-        return with_lower_odds(self._pipeline.min_head_score, _KNOWN_ODDS if before else 1)
-
-
-def _boxes(known: Sequence[KnownHead]) -> Array:
-    return boxes_of([each.head for each in known])
+            head = self._pipeline.measured(picture, head)
+            restless = busy and (not before or before.is_restless)
+            template = None if restless else FlowTemplate.of(picture.grey, head)
+            lineage = before.lineage if is_same else next(self._lineages)
+            kept.append(KnownHead(head, lineage, seconds, template))
+        boxes, scores = known_boxes(kept), np.array([each.head.score for each in kept])
+        surest_first = within_limit(non_max_suppression(boxes, scores, drop_nested=True))
+        if lost:
+            self._scheduler.invalidate(known_boxes(lost))
+        self._near_misses.update([] if busy else rejected, boxes[surest_first], seconds)
+        return [kept[index] for index in surest_first]

@@ -1,7 +1,7 @@
 """Retries heads that scored just too low. In a still scene, no search would come back to them."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from barnsight.arrays import Array
 from barnsight.vision.boxes import apart_from
@@ -12,10 +12,7 @@ _NEAR_MISS_ODDS = 8
 _FIRST_WAIT_SECONDS, _MAX_WAIT_SECONDS = 0.35, 30.0
 
 
-Score = TypeVar("Score", float, Array)
-
-
-def with_lower_odds(score: Score, times: float) -> Score:
+def with_lower_odds(score: float, times: float) -> float:
     """Return the score whose odds are that many times lower."""
     return score / (score + times * (1 - score))
 

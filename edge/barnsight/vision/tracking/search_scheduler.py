@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from barnsight.arrays import Array
-from barnsight.vision.boxes import box_at, centre, extent
+from barnsight.vision.boxes import scaled
 from barnsight.vision.nets.detector import component_boxes
 from barnsight.vision.picture import Picture
 from barnsight.vision.tracking import changes
@@ -19,6 +19,8 @@ _FULL_SECONDS = 120.0  # the same, of the full frame
 _QUIET_SECONDS = 10.0  # without change, after which a cell is quiet
 _ONSET_CELLS = 16  # quiet cells that must change at once to start quick searches
 _QUICK_SECONDS = 1.0  # for which quick searches go on
+# Among a busy flock, every so many frames are searched, as far as these waits allow.
+_BUSY_FRAMES, _MIN_BUSY_SECONDS, _MAX_BUSY_SECONDS = 4, 0.35, 0.75
 _HEAD_MASK_SCALE = 1.3
 # A brightness that differs from every real one.
 _UNSEARCHED = -1000
@@ -39,7 +41,8 @@ class SearchScheduler:
         self._searched_thumbnail: Array = np.empty(0)
         self._changed_at = np.full(self._grid, -math.inf)
         self._next_check = self._next_new = self._next_moved = self._next_full = -math.inf
-        self._quick_until = -math.inf
+        self._quick_until = self._searched_at = -math.inf
+        self._frames_since = 0
 
     def invalidate(self, boxes: Array) -> None:
         """Have these places searched again, even if they do not change."""
@@ -52,7 +55,9 @@ class SearchScheduler:
 
         Among a `busy` flock, all that has changed counts as new, and no search is a quick one.
         """
-        if seconds < (self._next_new if busy else self._next_check):
+        self._frames_since += 1
+        wait = _MAX_BUSY_SECONDS if self._frames_since < _BUSY_FRAMES else _MIN_BUSY_SECONDS
+        if seconds < (self._searched_at + wait if busy else self._next_check):
             return None
         self._next_check = seconds + _CHECK_SECONDS
         brightness = changes.cell_brightness(picture.grey, self._grid)
@@ -69,7 +74,7 @@ class SearchScheduler:
         quiet = self._changed_at < seconds - _QUIET_SECONDS
         self._changed_at[changed] = seconds
         onset = np.count_nonzero(changed & quiet) >= _ONSET_CELLS
-        if not (onset or seconds < self._quick_until or seconds >= self._next_new):
+        if not (busy or onset or seconds < self._quick_until or seconds >= self._next_new):
             return None
 
         thumbnail = changes.thumbnail_of(picture.grey, self._grid)
@@ -92,6 +97,7 @@ class SearchScheduler:
     ) -> Array | None:
         """Return a search of the masked cells, and record them as searched."""
         self._next_new, self._searched_thumbnail = seconds + _NEW_SECONDS, thumbnail
+        self._searched_at, self._frames_since = seconds, 0
         self._searched_brightness[mask] = brightness[mask]
         return self._search(mask)
 
@@ -101,7 +107,7 @@ class SearchScheduler:
     def _mask_heads(self, cells: Array, heads: Array, value: int = 0) -> Array:
         """Overwrite the cells around the heads with `value`, in place."""
         if len(heads):
-            boxes = box_at(centre(heads), _HEAD_MASK_SCALE * extent(heads)) / self._cell_pixels
+            boxes = scaled(heads, _HEAD_MASK_SCALE) / self._cell_pixels
             for left, top, right, bottom in np.maximum(boxes, 0).round().astype(int):
                 cells[top:bottom, left:right] = value
         return cells

@@ -27,7 +27,7 @@ _THUMBNAIL_PIXELS, _ABRUPT_LEVELS = 12, 38
 _RUSH_CHECKS, _RUSH_SECONDS = 3, 2.0
 # A sheep's further checks are then put off, and so is a doubtful newcomer's first. Many of a
 # crowd's tracks end before that.
-_SURE_HEAD_SCORE, _NEWCOMER_SECONDS, _RECHECK_SECONDS = 0.95, 0.9, 3.0
+_SURE_HEAD_SCORE, _NEWCOMER_SECONDS, _RECHECK_SECONDS = 0.95, 0.5, 3.0
 
 
 @dataclass
@@ -103,8 +103,10 @@ class SpeciesFilter:
     def _verdict(self, picture: Picture, track: int, head: Detection, seconds: float) -> _Verdict:
         """Return the track's verdict, once it has seen the head in this frame."""
         thumbnail = _thumbnail(picture.grey, head.box)
-        verdict = self._verdicts.setdefault(track, _Verdict(seconds, seconds, thumbnail))
-        verdict.compare(thumbnail, seconds)
+        if verdict := self._verdicts.get(track):
+            verdict.compare(thumbnail, seconds)
+        else:
+            verdict = self._verdicts[track] = _Verdict(seconds, seconds, thumbnail)
         return verdict
 
 

@@ -33,30 +33,35 @@ class Tracker:
 
     def __init__(self, numbers: Iterator[int], smoothing: bool = True) -> None:
         self._numbers, self._smoothing = numbers, smoothing
-        self._tracks: list[_Track] = []
+        self._tracks: dict[int, _Track] = {}
         self._last_update = -np.inf
 
-    def update(self, heads: list[Detection], seconds: float) -> list[tuple[int, Detection]]:
-        """Return the heads of the frame at that time, each after its track's number."""
+    def update(self, heads: dict[int, Detection], seconds: float) -> list[tuple[int, Detection]]:
+        """Return the heads of the frame at that time, each after its track's number.
+
+        A head that comes under the same key as before keeps its track. Others are matched by place.
+        """
         # A slow camera's track lives from one frame to the next, but not through an outage.
         since = max(min(seconds - UNSEEN_SECONDS, self._last_update), seconds - OUTAGE_SECONDS)
-        tracks = [track for track in self._tracks if since <= track.seen <= seconds]
-        matches, ambiguous = dict[int, int](), set[int]()
-        if tracks and heads:
-            matches, ambiguous = _match(_distances(tracks, heads, seconds))
-        current = [
-            self._continued(tracks[matches[index]], head, seconds)
-            if index in matches
+        tracks = {key: t for key, t in self._tracks.items() if since <= t.seen <= seconds}
+        lost, new = [k for k in tracks if k not in heads], [k for k in heads if k not in tracks]
+        if lost and new:
+            distances = _distances([tracks[k] for k in lost], [heads[k] for k in new], seconds)
+            matches, ambiguous = _match(distances)
+            tracks |= {new[head]: tracks.pop(lost[track]) for head, track in matches.items()}
+            for track in ambiguous:
+                del tracks[lost[track]]
+        current = {
+            key: self._continued(tracks[key], head, seconds)
+            if key in tracks
             else _Track(next(self._numbers), head, seconds, np.zeros(2))
-            for index, head in enumerate(heads)
-        ]
-        used = ambiguous | set(matches.values())
-        self._tracks = current + [track for i, track in enumerate(tracks) if i not in used]
-        self._last_update = seconds
-        return [(track.number, track.head) for track in current]
+            for key, head in heads.items()
+        }
+        self._tracks, self._last_update = tracks | current, seconds
+        return [(track.number, track.head) for track in current.values()]
 
     def forget(self) -> None:
-        self._tracks = []
+        self._tracks = {}
 
     def _continued(self, track: _Track, head: Detection, seconds: float) -> _Track:
         elapsed = max(seconds - track.seen, 1e-3)

@@ -112,9 +112,9 @@ def test_a_dog_in_a_flock_is_never_reported(score, fps):
     assert not any(9 in heads for heads in reported) and {8, 10} < reported[-1]
 
 
-def test_in_a_rush_a_doubtful_head_waits_a_second():
+def test_in_a_rush_a_doubtful_head_waits_half_a_second():
     reported, _ = parade(score=0.85)
-    assert [[n in heads for heads in reported].index(True) for n in (2, 9)] == [2, 14]
+    assert [[n in heads for heads in reported].index(True) for n in (2, 9)] == [2, 12]
 
 
 def test_doubtful_heads_that_flicker_cost_few_checks():
