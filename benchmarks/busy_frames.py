@@ -4,6 +4,7 @@ python -m benchmarks.busy_frames peer CLIP PEER_ONNX
 python -m benchmarks.busy_frames gpu CLIP
 """
 
+import math
 import statistics
 import tempfile
 import threading
@@ -13,6 +14,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -38,20 +40,26 @@ from barnsight.system.pace import Pace
 from barnsight_calibration.cpu_quantising import Batches
 from benchmarks.timing import cpu_seconds, report
 
-FPS, ROUNDS = 5, 5
-STAND_IN_SECONDS, STAND_IN_CAMERAS = 0.001, 8
+FPS, STARTS = 5, 6
+STAND_IN_SECONDS, STAND_IN_CAMERAS, STAND_IN_ROUNDS = 0.001, 2 * STARTS, 5
 
 app = typer.Typer(add_completion=False)
 
 
-def decoded(clip: Path, size: tuple[int, int] | None = None) -> list[Frame]:
-    """Return the frames that the daemon would analyse, scaled to that width and height."""
-    frames, pace = [], Pace(FPS)
-    for frame in read_video(clip):
+def decoded(clip: Path, size: tuple[int, int] | None = None, first: int = 0) -> list[Frame]:
+    """Return the frames that the daemon would analyse from the `first` on, scaled to that size."""
+    frames: list[Frame] = []
+    pace = Pace(FPS, due=-math.inf)
+    for frame in islice(read_video(clip), first, None):
         if pace.is_nearly_due(frame.seconds):
             pace.advance(frame.seconds)
             frames.append(replace(frame, decoded=frame.decoded.reformat(*size or ())))
     return frames
+
+
+def every_start(clip: Path, size: tuple[int, int] | None = None) -> list[list[Frame]]:
+    """Return the clip from each of its first frames. The work depends on which ones are taken."""
+    return [decoded(clip, size, first) for first in range(STARTS)]
 
 
 def analyse(analyzer: Analyzer, frames: list[Frame]) -> list[str]:
@@ -80,26 +88,23 @@ def with_nets(analyzer: Analyzer, wrap: Callable[[str, Net], Net]) -> Analyzer:
     return wrapped
 
 
-def report_stages(analyzer: Analyzer, frames: list[Frame]) -> None:
+def report_stages(analyzer: Analyzer, runs: list[list[Frame]]) -> None:
     """Print a frame's CPU time in each net, and outside them."""
     seconds, inputs = dict.fromkeys(analyzer.backend.nets, 0.0), Counter[str]()
+    count = sum(map(len, runs))
 
     def timed(name: str, net: Net) -> Net:
         def run(images: Array) -> Mapping[str, Array]:
             began, outputs = time.process_time(), net(images)
-            seconds[name] += (time.process_time() - began) / len(frames) / ROUNDS
+            seconds[name] += (time.process_time() - began) / count
             inputs[name] += len(images)
             return outputs
 
         return run
 
-    whole = statistics.mean(
-        frame_seconds(with_nets(analyzer, timed), frames) for _ in range(ROUNDS)
-    )
+    whole = sum(frame_seconds(with_nets(analyzer, timed), run) * len(run) for run in runs) / count
     for name, spent in seconds.items():
-        print(
-            f"  {name}: {1e3 * spent:.1f} ms for {inputs[name] / len(frames) / ROUNDS:.2f} inputs"
-        )
+        print(f"  {name}: {1e3 * spent:.1f} ms for {inputs[name] / count:.2f} inputs")
     print(f"  outside the nets: {1e3 * (whole - sum(seconds.values())):.1f} ms")
 
 
@@ -123,25 +128,27 @@ def quantised(file: Path, inputs: list[Array], folder: Path) -> Path:
 
 @app.command()
 def peer(clip: Path, peer_onnx: Path) -> None:
-    analyzer, frames = Analyzer(backend="cpu", threads=1), decoded(clip)
-    inputs = [cv2.dnn.blobFromImage(replace(f).image(), 1 / 255, (640, 384)) for f in frames[::4]]
+    analyzer, runs = Analyzer(backend="cpu", threads=1), every_start(clip)
+    inputs = [cv2.dnn.blobFromImage(replace(f).image(), 1 / 255, (640, 384)) for f in runs[0][::2]]
     with tempfile.TemporaryDirectory() as folder:
         int8 = peer_net(quantised(peer_onnx, inputs, Path(folder)))
     peers = [peer_net(peer_onnx), int8]
     rounds = [
         (*(cpu_seconds(net, inputs) for net in peers), frame_seconds(analyzer, frames))
-        for _ in range(ROUNDS + 1)
+        for frames in [runs[0], *runs]
     ][1:]
     report("The peer's net in FP32, against all our work", [(a, c) for a, _, c in rounds])
     report("The peer's net in INT8, against the same", [(b, c) for _, b, c in rounds])
-    report_stages(analyzer, frames)
+    report_stages(analyzer, runs)
 
 
-class StandInGpu:
+class StandInCamera:
     """Replays what the nets gave for some frames. Each call waits its turn, and then 1 ms."""
 
+    _gpu = threading.Lock()
+
     def __init__(self, analyzer: Analyzer, frames: list[Frame]) -> None:
-        self._analyzer, self._lock = analyzer, threading.Lock()
+        self._analyzer, self.frames = analyzer, frames
         self.outputs: list[Any] = []
         analyse(with_nets(analyzer, self._recording), frames)
 
@@ -152,33 +159,34 @@ class StandInGpu:
 
         return run
 
-    def analyzer(self) -> Analyzer:
-        """Return an analyzer for one more camera with the same frames."""
+    def play(self) -> int:
+        """Analyse the frames again, and return their number."""
         outputs = iter(self.outputs)
 
         def run(_: Array) -> Any:
-            with self._lock:
+            with self._gpu:
                 time.sleep(STAND_IN_SECONDS)
                 return next(outputs)
 
-        return with_nets(self._analyzer, lambda *_: run)
+        analyse(with_nets(self._analyzer, lambda *_: run), self.frames)
+        return len(self.frames)
 
 
 @app.command()
 def gpu(clip: Path) -> None:
-    analyzer, frames = Analyzer(backend="cpu", threads=1), decoded(clip, (1920, 1080))
-    stand_in = StandInGpu(analyzer, frames)
-    spent = statistics.median(frame_seconds(stand_in.analyzer(), frames) for _ in range(ROUNDS))
-    calls = len(stand_in.outputs) / len(frames)
+    analyzer = Analyzer(backend="cpu", threads=1)
+    cameras = [StandInCamera(analyzer, frames) for frames in every_start(clip, (1920, 1080))]
+    count = statistics.mean(len(camera.frames) for camera in cameras)
+    spent = cpu_seconds(StandInCamera.play, cameras) / count
+    calls = statistics.mean(len(camera.outputs) for camera in cameras) / count
     print(f"A 1080p frame takes {1e3 * spent:.1f} ms outside the nets, with {calls:.1f} calls")
     for workers in (1, worker_count(on_gpu=True)):
         rates = []
-        for _ in range(ROUNDS):
+        for _ in range(STAND_IN_ROUNDS):
             began = time.perf_counter()
             with ThreadPoolExecutor(workers) as pool:
-                cameras = [stand_in.analyzer() for _ in range(STAND_IN_CAMERAS)]
-                list(pool.map(lambda camera: analyse(camera, frames), cameras))
-            rates.append(f"{len(cameras) * len(frames) / (time.perf_counter() - began):.0f}")
+                played = sum(pool.map(StandInCamera.play, islice(cycle(cameras), STAND_IN_CAMERAS)))
+            rates.append(f"{played / (time.perf_counter() - began):.0f}")
         print(f"Frames a second with {workers} workers and the stand-in: {', '.join(rates)}")
 
 

@@ -24,9 +24,9 @@ FPS, NOISE_LEVELS, FACE_PIXELS = 5, 4, 130
 rng = np.random.default_rng(0)
 
 
-def held_out_photos(data: Path) -> list[Photo]:
+def held_out_photos(data: Path, recipe: Path = RECIPE) -> list[Photo]:
     """Return fold 0, which the shipped bundle did not train on."""
-    return [photo for photo in read_yaml(RECIPE, Recipe).photos(data) if photo.fold == 0]
+    return [photo for photo in read_yaml(recipe, Recipe).photos(data) if photo.fold == 0]
 
 
 def jitter(analyzer: Analyzer, photo: Photo, face: LabelledFace, smoothing: bool) -> float:
