@@ -51,7 +51,8 @@ class PixelSample:
         share = np.count_nonzero(by_row > threshold) / len(by_row)
         if share == 0 or share > _CLOCK_SHARE:
             return bool(share)
-        return any(self._covers_head(changes > threshold, head) for head in heads)
+        changed = changes > threshold
+        return any(self._covers_head(changed, head) for head in heads)
 
     def differs_by_noise_from(self, earlier: "PixelSample") -> bool:
         """Return whether the pixels differ all over, by more than compression alone explains."""

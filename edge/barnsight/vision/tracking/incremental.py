@@ -93,7 +93,6 @@ class IncrementalDetector:
             kept.append(KnownHead(head, lineage, seconds, template))
         boxes, scores = known_boxes(kept), np.array([each.head.score for each in kept])
         surest_first = within_limit(non_max_suppression(boxes, scores, drop_nested=True))
-        if lost:
-            self._scheduler.invalidate(known_boxes(lost))
+        self._scheduler.invalidate(known_boxes(lost))
         self._near_misses.update([] if busy else rejected, boxes[surest_first], seconds)
         return [kept[index] for index in surest_first]

@@ -40,7 +40,7 @@ class SearchScheduler:
         self._searched_brightness = np.full(self._grid, _UNSEARCHED, np.int16)
         self._searched_thumbnail: Array = np.empty(0)
         self._changed_at = np.full(self._grid, -math.inf)
-        self._next_check = self._next_new = self._next_moved = self._next_full = -math.inf
+        self._next_check = self._next_moved = self._next_full = -math.inf
         self._quick_until = self._searched_at = -math.inf
         self._frames_since = 0
 
@@ -67,14 +67,15 @@ class SearchScheduler:
             return self._recorded_search(np.ones(self._grid, bool), brightness, thumbnail, seconds)
         difference = cv2.absdiff(brightness, self._searched_brightness)
         changed = changes.change_mask(self._mask_heads(difference, heads))
+        next_new = self._searched_at + _NEW_SECONDS
         if not changed.any():
-            if seconds > self._next_new + _QUIET_SECONDS:
+            if seconds > next_new + _QUIET_SECONDS:
                 self._next_check = seconds + _IDLE_CHECK_SECONDS
             return None
         quiet = self._changed_at < seconds - _QUIET_SECONDS
         self._changed_at[changed] = seconds
         onset = np.count_nonzero(changed & quiet) >= _ONSET_CELLS
-        if not (busy or onset or seconds < self._quick_until or seconds >= self._next_new):
+        if not (busy or onset or seconds < self._quick_until or seconds >= next_new):
             return None
 
         thumbnail = changes.thumbnail_of(picture.grey, self._grid)
@@ -88,7 +89,7 @@ class SearchScheduler:
         if seconds >= self._next_moved:
             self._next_moved = seconds + _MOVED_SECONDS
             return self._recorded_search(new | changed, brightness, thumbnail, seconds)
-        if seconds >= self._next_new:
+        if seconds >= next_new:
             return self._recorded_search(new, brightness, thumbnail, seconds)
         return self._search(new) if seconds < self._quick_until else None
 
@@ -96,8 +97,7 @@ class SearchScheduler:
         self, mask: Array, brightness: Array, thumbnail: Array, seconds: float
     ) -> Array | None:
         """Return a search of the masked cells, and record them as searched."""
-        self._next_new, self._searched_thumbnail = seconds + _NEW_SECONDS, thumbnail
-        self._searched_at, self._frames_since = seconds, 0
+        self._searched_at, self._searched_thumbnail, self._frames_since = seconds, thumbnail, 0
         self._searched_brightness[mask] = brightness[mask]
         return self._search(mask)
 
